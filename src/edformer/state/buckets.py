@@ -42,9 +42,9 @@ class Buckets:
 
 
 def find_entry(entries: bytes | bytearray, key: int, size: int) -> int:
-    """The offset of the entry with this key, or -1."""
+    """The offset of the entry with this key, or -1. The search starts from the newest."""
     wanted = key.to_bytes(8, "little")
-    at = entries.find(wanted)
+    at = entries.rfind(wanted)
     while at > 0 and at % size:
-        at = entries.find(wanted, at - at % size + size)
+        at = entries.rfind(wanted, 0, at - at % size + len(wanted))
     return at

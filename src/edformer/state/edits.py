@@ -46,7 +46,6 @@ def prepare(store: Store, edits: Iterable[Edit[Any]]) -> None:
         asked, waiting = waiting, []
         for (edit, fields), found in zip(asked, replies, strict=True):
             edit.record.absorb(fields, found)
-            edit.record.rewind()
             try:
                 edit.result = edit.work(edit.record)
             except Missing as missing:

@@ -25,11 +25,16 @@ FORMAT_VERSION = 1
 ENTRY = np.dtype([("event", f"V{EVENT.itemsize}"), ("prediction", "<f4"), ("group", "<i8")])
 """An event, what was predicted for it (or NaN) and the code of the group that brought it (or 0)."""
 _ENTRY = struct.Struct("<qqqqfbbbbfq")
+_ANSWER_OFFSET = struct.calcsize("<qqqqfb")  # of the outcome, which the option follows
 _HEAD = struct.Struct("<H8sQI")  # format version, birth, sealed events, chunks
 
 HEAD, _NAMES = "h", "n"
 _PAGES = ("t0", "t1", "t2", "t3")  # the tail is paged, so that adding an event rewrites little
 _PAGE_BYTES = 32 * ENTRY.itemsize
+_SPANS = [  # the last page takes all the rest
+    (page, slice(number * _PAGE_BYTES, None if page == _PAGES[-1] else (number + 1) * _PAGE_BYTES))
+    for number, page in enumerate(_PAGES)
+]
 _CHUNK_EVENTS = 256
 _SEARCHED_BYTES = 256 * ENTRY.itemsize  # a longer tail is worth an index
 FIELDS = (HEAD, _NAMES, *_PAGES)
@@ -44,18 +49,20 @@ def birth_of(head: bytes) -> bytes:
 class History:
     """Indices count from the learner's first event. Only those from `sealed` on can be read or changed."""
 
-    __slots__ = ("_chunks", "_names", "_record", "_rows", "_tail", "birth", "sealed")
+    __slots__ = ("_chunks", "_names", "_record", "_rows", "_saved", "_tail", "birth", "sealed")
 
     def __init__(self, record: Record) -> None:
         self._record = record
-        head = record.get(HEAD) or _HEAD.pack(FORMAT_VERSION, os.urandom(8), 0, 0)
+        head, names, *pages = record.get_all(FIELDS)
+        head = head or _HEAD.pack(FORMAT_VERSION, os.urandom(8), 0, 0)
         if (version := int.from_bytes(head[:2], "little")) > FORMAT_VERSION:
             raise NewerFormat("the learner's stored history", version, FORMAT_VERSION)
         self.birth: bytes
         self.sealed: int
         _, self.birth, self.sealed, self._chunks = _HEAD.unpack(head)
-        self._tail = bytearray().join([record.get(page) for page in _PAGES])
-        self._names = [record.get(_NAMES)]  # the text of hashed ids: JSON strings, each followed by a comma
+        self._tail = bytearray().join(pages)
+        self._saved = len(self._tail)  # so many bytes of the tail are as the record has them
+        self._names = [names]  # the text of hashed ids: JSON strings, each followed by a comma
         self._rows: dict[int, int] | None = None
 
     def __len__(self) -> int:
@@ -65,7 +72,7 @@ class History:
         return np.frombuffer(bytes(self._tail), ENTRY)
 
     def events(self) -> Events:
-        return np.frombuffer(self._tail, ENTRY)["event"].copy().view(EVENT)
+        return np.frombuffer(np.frombuffer(self._tail, ENTRY)["event"].copy(), EVENT)
 
     def names(self) -> dict[int, str]:
         return {code_of(text): text for text in orjson.loads(b"[%s]" % b"".join(self._names)[:-1])}
@@ -84,25 +91,26 @@ class History:
         return self.sealed > 0 and ROWS.get(self._record, row) is not None
 
     def get(self, index: int) -> tuple[Event, float, int]:
-        *event, prediction, group = _ENTRY.unpack_from(self._tail, self._offset(index))
-        return Event(*event), prediction, group
+        entry = _ENTRY.unpack_from(self._tail, self._offset(index))
+        return Event._make(entry[:-2]), entry[-2], entry[-1]
 
     def append(self, event: Event, names: Mapping[int, str], group: int) -> int:
         index = len(self)
         self._tail += _ENTRY.pack(*event, np.nan, group)
-        self._names += [orjson.dumps(names[code]) + b"," for code in event[:3] if code >= FIRST_HASHED]
+        if names:
+            self._names += [orjson.dumps(names[code]) + b"," for code in event[:3] if code >= FIRST_HASHED]
         if self._rows is not None:
             self._rows[event.row] = index
         return index
 
-    def replace(self, index: int, event: Event) -> None:
-        _ENTRY.pack_into(self._tail, self._offset(index), *event, *self.get(index)[1:])
+    def set_answer(self, index: int, outcome: int, option: int) -> None:
+        struct.pack_into("bb", self._tail, self._changing(index) + _ANSWER_OFFSET, outcome, option)
 
     def set_prediction(self, index: int, prediction: float) -> None:
-        struct.pack_into("<f", self._tail, self._offset(index) + EVENT.itemsize, prediction)
+        struct.pack_into("<f", self._tail, self._changing(index) + EVENT.itemsize, prediction)
 
     def remove(self, index: int) -> None:
-        del self._tail[self._offset(index) : self._offset(index + 1)]
+        del self._tail[self._changing(index) : self._offset(index + 1)]
         self._names, self._rows = [_texts(self.events(), self.names())], None
 
     def unseal(self) -> None:
@@ -118,7 +126,7 @@ class History:
             self._record.put(field, b"")
         ROWS.clear(self._record)
         self._tail, self._names = bytearray().join([*entries, self._tail]), names + self._names
-        self.sealed, self._chunks, self._rows = 0, 0, None
+        self.sealed, self._chunks, self._saved, self._rows = 0, 0, 0, None
 
     def seal(self, count: int) -> None:
         """Move the first `count` events out of the tail. Their buckets of `ROWS` must have been read."""
@@ -132,15 +140,20 @@ class History:
         ROWS.put(self._record, events["row"][:count].tobytes())
         del self._tail[: count * ENTRY.itemsize]
         self.sealed += count
-        self._names, self._rows = [_texts(events[count:], names)], None
+        self._names, self._saved, self._rows = [_texts(events[count:], names)], 0, None
 
     def save(self) -> None:
-        put, tail = self._record.put, bytes(self._tail)
+        put = self._record.put
         put(HEAD, _HEAD.pack(FORMAT_VERSION, self.birth, self.sealed, self._chunks))
         put(_NAMES, b"".join(self._names))
-        for number, page in enumerate(_PAGES[:-1]):
-            put(page, tail[number * _PAGE_BYTES : (number + 1) * _PAGE_BYTES])
-        put(_PAGES[-1], tail[(len(_PAGES) - 1) * _PAGE_BYTES :])
+        for page, span in _SPANS[min(self._saved // _PAGE_BYTES, len(_PAGES) - 1) :]:
+            put(page, bytes(self._tail[span]))
+
+    def _changing(self, index: int) -> int:
+        """The offset of an entry that is about to change."""
+        offset = self._offset(index)
+        self._saved = min(self._saved, offset)
+        return offset
 
     def _offset(self, index: int) -> int:
         return (index - self.sealed) * ENTRY.itemsize

@@ -99,7 +99,7 @@ class Learner:
             answer.outcome == event.outcome and answer.option in (UNKNOWN, event.option)
         ):
             return Effect.DUPLICATE
-        self.history.replace(index, event._replace(outcome=answer.outcome, option=answer.option))
+        self.history.set_answer(index, answer.outcome, answer.option)
         self._changed = True
         return Effect.APPLIED
 

@@ -28,9 +28,11 @@ class Record:
         self._changes: dict[str, bytes | None] | None = {}  # None: erase it all
 
     def absorb(self, fields: Iterable[str], found: Found) -> None:
-        if found.version != self.version:  # it changed between two reads: never mix them
-            self.version, self._stored = found.version, {}
-        self._stored.update(zip(fields, found.values, strict=True))
+        """Take in a read, and drop the changes: work begins again after each."""
+        version, values = found
+        read = dict(zip(fields, values, strict=True))
+        self._stored = self._stored | read if version == self.version else read  # never mix two versions
+        self.version, self._changes = version, {}
 
     def unread(self, fields: Iterable[str]) -> list[str]:
         if self.version == ABSENT:
@@ -50,6 +52,14 @@ class Record:
             return self._stored.get(field) or b""
         raise Missing([field])
 
+    def get_all(self, fields: Iterable[str]) -> list[bytes]:
+        if not self._changes:
+            try:
+                return [self._stored[field] or b"" for field in fields]
+            except KeyError:
+                pass
+        return list(map(self.get, fields))
+
     def put(self, field: str, value: bytes) -> None:
         """An empty value removes the field."""
         if self._changes is not None:
@@ -58,7 +68,7 @@ class Record:
     def erase(self) -> None:
         self._changes = None
 
-    def rewind(self, keep: str = "") -> None:
+    def rewind(self, keep: str) -> None:
         """Drop the changes, except any to the field `keep`."""
         self._changes = {keep: self._changes[keep]} if self._changes and keep in self._changes else {}
 
@@ -69,4 +79,5 @@ class Record:
             return Write(self.key, expected, ABSENT, {})
         unknown = None if expected == ABSENT else b""  # a field that was not read may hold anything
         changes = {name: new for name, new in self._changes.items() if new != self._stored.get(name, unknown)}
-        return Write(self.key, expected, _VERSIONS.randbytes(12), changes, self.lifetime) if changes else None
+        version = _VERSIONS.getrandbits(96).to_bytes(12)
+        return Write(self.key, expected, version, changes, self.lifetime) if changes else None

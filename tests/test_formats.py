@@ -6,16 +6,21 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from edformer import Predictor
 from edformer.errors import NewerFormat
+from edformer.events import blank_events
+from edformer.model.runner import Window
+from edformer.service.engine import Model
 from edformer.state.store import Read, Write
 from edformer.state.transfer import export_logs
 from edformer.state.urls import open_store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "state-v1.json").read_text())
+NINETEENTH_AND_TWENTIETH = [0.773764, 0.472542]  # as the release of model format 1 predicted them
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +53,20 @@ def test_version_1_state_and_models_give_the_same_histories_and_predictions(rele
             EXPECTED["predictions"], abs=1e-5
         )
         assert [predictor.user(learner)["pending"] for learner in EXPECTED["histories"]] == [1, 1]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_step(version, tmp_path):
+    """The fixtures have the same weights."""
+    shutil.unpack_archive(FIXTURES / f"model-v{version}.zip", tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text())["format_version"] == version
+    model = Model(tmp_path, 1 << 20)
+    events = blank_events(20)
+    events["content"], events["outcome"] = np.arange(20), np.arange(20) % 3 > 0
+    tokens = model.featuriser.history_tokens(events)
+    results = [model.runner.score([Window(("7", b""), tokens[:size], size - 1)])[0] for size in (19, 20)]
+    assert [result.cached for result in results] == [False, True]
+    assert [result.scores[0, 0] for result in results] == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-5)
 
 
 def test_a_learner_in_a_newer_format_is_refused(stored):

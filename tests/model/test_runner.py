@@ -1,3 +1,4 @@
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from edformer.events import UNKNOWN
 from edformer.features.window import anchor
 from edformer.model import runner as runner_module
-from edformer.model.memory import DeviceMemory, HostMemory, slot_shape
+from edformer.model.memory import DeviceMemory, HostMemory
 from edformer.model.runner import Runner, Window
 
 
@@ -37,7 +38,7 @@ def test_cached_equals_uncached_across_anchors_late_feedback_and_eviction(model,
                 events["outcome"][max(0, len(events) - random.integers(1, 20))] = UNKNOWN
             windows.append(window(model, f"cached-{number}", events, len(events) - random.integers(1, 12)))
         if stop % 70 == 0:
-            runner.score([window(model, f"crowd-{n}", histories[0][:2], 0) for n in range(200)])
+            runner.score([window(model, f"crowd-{n}", histories[0][:2], 0) for n in range(400)])
             assert ("cached-0", b"") not in runner.owners()
         for cached, whole in zip(runner.score(windows), uncached.score(windows), strict=True):
             np.testing.assert_allclose(cached.scores, whole.scores, atol=1e-5)
@@ -91,14 +92,17 @@ def test_no_request_runs_a_shape_that_warming_did_not(model, histories, monkeypa
 
 
 def test_the_cache_keeps_to_its_budget(model, histories):
-    model.runner.score([window(model, f"many-{n}", histories[0][:2], 0) for n in range(300)])
-    slots = model.runner._memory.tensor.shape[0]
-    assert len(model.runner.owners()) == slots - 1
-    assert (
-        19 << 20
-        < slots * 4 * (np.prod(slot_shape(model.folder.preset)) + 128 * model.featuriser.width)
-        <= 20 << 20
-    )
+    runner = Runner(model.folder, model.featuriser.width, 4 << 20)
+    runner._calls = model.runner._calls  # which are compiled already; full windows do not read the cache
+    tokens = model.featuriser.history_tokens(histories[0][:128])
+    runner.score([Window(("first", b""), tokens, 127)] * 11)
+    tracemalloc.start()
+    runner.score([Window((f"{n:256}", b"12345678"), tokens, 127) for n in range(120)])
+    beside = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/edformer/*")])
+    tracemalloc.stop()
+    assert len(runner.owners()) == runner._memory.tensor.shape[0] - 1
+    used = runner._memory.tensor.numpy().nbytes + sum(trace.size for trace in beside.traces)
+    assert 0.95 < used / (4 << 20) <= 1
 
 
 def test_a_failed_call_leaves_no_unfilled_slot_to_be_trusted(model, uncached, histories, monkeypatch):
@@ -112,16 +116,16 @@ def test_a_failed_call_leaves_no_unfilled_slot_to_be_trusted(model, uncached, hi
     )
 
 
-def test_the_gpu_memory_keeps_what_the_host_memory_does(model):
+@pytest.mark.parametrize("shape", [(12, 4, 128, 8), (5, 1, 128, 32)], ids=["format 1", "format 2"])
+def test_the_gpu_memory_keeps_what_the_host_memory_does(shape):
     """Its operations run on the CPU here, unless there is a GPU."""
     import tensorflow as tf
 
-    preset, random = model.folder.preset, np.random.default_rng(2)
-    planes, heads, _, size = slot_shape(preset)
+    (planes, heads, _, size), random = shape, np.random.default_rng(2)
     windows = tf.constant(random.normal(size=(2, planes, heads, 72, size)), tf.float32)
     step = tf.constant(random.normal(size=(2, planes, heads, 1, size)), tf.float32)
     kept = []
-    for memory in HostMemory(5, preset), DeviceMemory(5, preset):
+    for memory in HostMemory(5, shape), DeviceMemory(5, shape):
         places = (0, 0, 30, 2), (0, 30, 5, 1), (1, 0, 72, 3), (1, 0, 0, 4)
         memory.put_windows(windows, [runner_module.Placement(*place) for place in places])
         memory.put_tokens(step, np.int32([2, 4]), np.int32([30, 0]))

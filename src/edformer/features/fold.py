@@ -3,7 +3,8 @@
 All tokens of a container are made before any of its outcomes is counted. That order is the whole of the
 rule that a prediction sees no outcome of its own container or later.
 
-Numba's cache notices edits to this file only: after changing `tokens` or `cells`, touch this one too.
+Numba's cache notices changes to this file's text only. After editing `tokens` or `cells`, delete
+`__pycache__`, and release such an edit with a change here, so that upgraded installations compile again.
 """
 
 from typing import Any

@@ -13,12 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from edformer.features.tokens import Tokens
+from edformer.features.window import WINDOW
+from edformer.model import fingerprints
 
 Owner = tuple[str, bytes]
 """A learner's id and birth. One who is erased and comes back is another owner."""
 
 SPARE = 0
 """A slot that nobody owns or trusts: for padding, and for windows that find every other slot lent."""
+
+SLOT_OVERHEAD = WINDOW * fingerprints.SIZE + 1024
+"""Bytes that a slot takes here: its tokens' fingerprints, its owner, and Python's objects."""
 
 
 class Loan(NamedTuple):
@@ -29,7 +34,8 @@ class Loan(NamedTuple):
 class Cache:
     """A slot that is lent is out of the cache, so threads never share one and need not take turns."""
 
-    def __init__(self, slots: int) -> None:
+    def __init__(self, slots: int, token_width: int) -> None:
+        self._fingerprints = fingerprints.Fingerprints(token_width)
         self._free = list(range(slots - 1, SPARE, -1))
         self._held: OrderedDict[Owner, tuple[int, bytes]] = OrderedDict()  # least recently used first
         self._lock = threading.Lock()
@@ -41,14 +47,14 @@ class Cache:
     @contextmanager
     def lend(self, windows: Sequence[tuple[Owner, Tokens]]) -> Iterator[list[Loan]]:
         """A slot for each window, which the block must make hold all its tokens."""
-        asked = [tokens.tobytes() for _, tokens in windows]
+        asked = [self._fingerprints(tokens) for _, tokens in windows]
         with self._lock:
             own = [self._held.pop(owner, None) for owner, _ in windows]
             held = [entry or (self._vacate(), b"") for entry in own]
         try:
             yield [
-                Loan(slot, _shared_bytes(old, new) // (tokens.shape[1] * tokens.itemsize))
-                for (slot, old), new, (_, tokens) in zip(held, asked, windows, strict=True)
+                Loan(slot, _shared_bytes(old, new) // fingerprints.SIZE)
+                for (slot, old), new in zip(held, asked, strict=True)
             ]
         except BaseException:
             with self._lock:

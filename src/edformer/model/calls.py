@@ -49,7 +49,7 @@ class Calls:
         self._step = None if cache is None else _compiled(step, *inputs, tf.TensorSpec(cache.shape))
 
     def windows(self, tokens: Tokens, position: Indices) -> tuple[Scores, tf.Tensor | None]:
-        """The scores and, if there is a cache, the keys and values for it."""
+        """The scores and, if there is a cache, what it is to keep."""
         scores, *memory = self._windows(tf.constant(tokens), tf.constant(position))
         return np.asarray(scores), memory[0] if memory else None
 

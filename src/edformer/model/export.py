@@ -31,7 +31,7 @@ def export(network: Network, path: Path) -> None:
 
     def with_memory(inputs: Inputs, run: Pass) -> Outputs:
         outputs = probabilities(network.apply(inputs, run))
-        return {**outputs, "memory": tf.stack(run.memory, 1)}  # [B, 2 * attentions, H, T, E]
+        return {**outputs, "memory": tf.stack(run.memory, 1)[:, :, None]}  # [B, sources, 1, T, D]
 
     def window(*inputs: tf.Tensor) -> Outputs:
         return probabilities(network.windows(Inputs(*inputs)))
@@ -45,11 +45,7 @@ def export(network: Network, path: Path) -> None:
 
     cache_specs = [
         tf.TensorSpec([None, None], tf.bool, "visible"),
-        tf.TensorSpec(
-            [None, 2 * preset.attentions, preset.heads, WINDOW, preset.width // preset.heads],
-            tf.float32,
-            "cache",
-        ),
+        tf.TensorSpec([None, preset.sources, 1, WINDOW, preset.width], tf.float32, "cache"),
         tf.TensorSpec([None], tf.int32, "slots"),
         tf.TensorSpec([None], tf.int32, "lengths"),
     ]

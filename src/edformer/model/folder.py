@@ -12,7 +12,8 @@ from edformer.features.featuriser import FeatureSettings, Featuriser
 from edformer.features.vocabulary import Vocabulary
 from edformer.model.presets import Preset
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 differs only in what its step caches: keys and values, where 2 keeps their sources."""
 CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL = "config.json", "catalogue.json", "vocabulary.json", "saved_model"
 
 

@@ -3,6 +3,8 @@
 Shapes: B windows, T tokens each, D the width, H heads of size E, W the window length.
 """
 
+from typing import NamedTuple
+
 import keras
 import tensorflow as tf
 
@@ -11,22 +13,44 @@ from edformer.model.presets import Preset
 MASKED = -1e4  # its exponential is exactly 0, and it fits float16
 
 
+class Dense(keras.layers.Dense):  # type: ignore[misc]
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        """As one matrix product over all tokens, which XLA runs faster than a batch of them."""
+        flat = super().call(tf.reshape(x, [-1, self.kernel.shape[0]]))
+        return tf.reshape(flat, [tf.shape(x)[0], tf.shape(x)[1], self.units])
+
+
+class Source(NamedTuple):
+    """What an attention makes its keys and values of."""
+
+    new: tf.Tensor  # [B, T, D]
+    past: tf.Tensor | None = None  # [B, W, D], from the cache
+
+
 class Pass:
     """One forward pass over whole windows: who sees whom, and what is dropped out.
 
-    It collects each attention's keys and values, which are what a cache keeps.
+    It collects the attentions' sources, which are what a cache keeps.
     """
 
     def __init__(self, visible: tf.Tensor, seed: tf.Tensor | None = None) -> None:
         self.bias = tf.where(visible, 0.0, MASKED)  # [B, T, T]
         self.seed = seed  # [2]; None outside training
         self.draws = 0
-        self.memory: list[tf.Tensor] = []  # key, value, key, ...: each [B, H, T, E]
+        self.memory: list[tf.Tensor] = []  # each [B, T, D]
 
-    def attend(self, query: tf.Tensor, key: tf.Tensor, value: tf.Tensor) -> tf.Tensor:
-        self.memory += [key, value]
-        scores = tf.matmul(query, key, transpose_b=True) + tf.cast(self.bias, query.dtype)[:, None]
-        return tf.matmul(tf.nn.softmax(scores), value)  # [B, H, T, E]
+    def source(self, x: tf.Tensor) -> Source:
+        self.memory.append(x)
+        return Source(x)
+
+    def attend(self, query: tf.Tensor, source: Source, key: Dense, value: Dense) -> tf.Tensor:
+        """`query` and the result are [B, T, H, E]."""
+        query, keys, values = (
+            tf.transpose(tf.reshape(x, tf.shape(query)), [0, 2, 1, 3])  # [B, H, T, E]
+            for x in (query, key(source.new), value(source.new))
+        )
+        scores = tf.matmul(query, keys, transpose_b=True) + tf.cast(self.bias, query.dtype)[:, None]
+        return tf.transpose(tf.matmul(tf.nn.softmax(scores), values), [0, 2, 1, 3])
 
     def keep(self, shape: tf.Tensor, rate: float) -> tf.Tensor:
         """A random mask. It depends on the seed alone, so a resumed run repeats it."""
@@ -47,39 +71,35 @@ class CachedPass(Pass):
 
     def __init__(self, visible: tf.Tensor, cache: tf.Tensor, slots: tf.Tensor, lengths: tf.Tensor) -> None:
         super().__init__(visible)
-        shape = tf.shape(cache)  # [slots, 2 * attentions, H, W, E]
-        self.cache = tf.reshape(cache, tf.concat([[-1], shape[2:]], 0))
-        self.rows = slots * shape[1]  # [B]
-        self.past_bias = tf.where(tf.range(shape[3]) < lengths[:, None], 0.0, MASKED)[:, None, None]
+        _, sources, _, self.window, self.width = cache.shape  # [slots, sources, 1, W, D]
+        self.cache = tf.reshape(cache, [-1, self.window * self.width])
+        self.rows = slots * sources  # [B]
+        self.past_bias = tf.where(tf.range(self.window) < lengths[:, None], 0.0, MASKED)[:, None]  # [B, 1, W]
 
-    def attend(self, query: tf.Tensor, key: tf.Tensor, value: tf.Tensor) -> tf.Tensor:
-        # This adds nothing, but makes each gather wait for its query. Otherwise XLA gathers for all
-        # layers first, into fresh memory, which at b-2 is six times slower.
-        rows = self.rows + len(self.memory) + tf.cast(query[:, 0, 0, 0] > 1e30, tf.int32)
-        self.memory += [key, value]
-        past_key, past_value = tf.gather(self.cache, rows), tf.gather(self.cache, rows + 1)  # [B, H, W, E]
-        batch, heads, length, window = tf.unstack(
-            tf.concat([tf.shape(query)[:3], tf.shape(past_key)[2:3]], 0), 4
-        )
+    def source(self, x: tf.Tensor) -> Source:
+        # The last term adds nothing, but makes each gather wait for its layer. Otherwise XLA gathers for
+        # all layers first, into fresh memory, which is several times slower.
+        rows = self.rows + len(self.memory) + tf.cast(x[:, 0, 0] > 1e30, tf.int32)
+        self.memory.append(x)
+        return Source(x, tf.reshape(tf.gather(self.cache, rows), [-1, self.window, self.width]))
 
-        def joined(x: tf.Tensor) -> tf.Tensor:  # [B, H, T, X] -> [H, B * T, X]
-            return tf.reshape(tf.transpose(x, [1, 0, 2, 3]), [heads, batch * length, -1])
+    def attend(self, query: tf.Tensor, source: Source, key: Dense, value: Dense) -> tf.Tensor:
+        """The same attention, multiplied in another order, so that no key or value is ever made.
 
-        def parted(x: tf.Tensor) -> tf.Tensor:  # and back
-            return tf.transpose(tf.reshape(x, [heads, batch, length, -1]), [1, 0, 2, 3])
-
-        past = tf.matmul(query, past_key, transpose_b=True) + self.past_bias
-        new = parted(tf.matmul(joined(query), joined(key), transpose_b=True) + self.bias)
-        weights = tf.nn.softmax(tf.concat([past, new], -1))  # [B, H, T, W + B * T]
-        from_new = parted(tf.matmul(joined(weights[..., window:]), joined(value)))
-        return tf.matmul(weights[..., :window], past_value) + from_new
-
-
-class Dense(keras.layers.Dense):  # type: ignore[misc]
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        """As one matrix product over all tokens, which XLA runs faster than a batch of them."""
-        flat = super().call(tf.reshape(x, [-1, self.kernel.shape[0]]))
-        return tf.reshape(flat, [tf.shape(x)[0], tf.shape(x)[1], self.units])
+        The key's weights go into the query, and the value's are applied after the mixing. The key's bias
+        would add the same to all of a query's scores, so the softmax ignores it.
+        """
+        batch, (heads, size), window, width = tf.shape(query)[0], query.shape[2:], self.window, self.width
+        keys, values = (tf.reshape(dense.kernel, [width, heads, size]) for dense in (key, value))
+        new = tf.reshape(source.new, [-1, width])  # [N, D], where N is B * T
+        wide = tf.einsum("nhe,dhe->nhd", tf.reshape(query, [-1, heads, size]), keys)
+        past = tf.matmul(tf.reshape(wide, [batch, -1, width]), source.past, transpose_b=True) + self.past_bias
+        recent = tf.einsum("nhd,md->nhm", wide, new) + self.bias[:, None]  # [N, H, N]
+        weights = tf.nn.softmax(tf.concat([tf.reshape(past, [-1, heads, window]), recent], -1))
+        mixed = tf.matmul(tf.reshape(weights[..., :window], [batch, -1, window]), source.past)
+        mixed = tf.reshape(mixed, [-1, heads, width]) + tf.einsum("nhm,md->nhd", weights[..., window:], new)
+        result = tf.einsum("nhd,dhe->nhe", mixed, values) + tf.reshape(value.bias, [heads, size])
+        return tf.reshape(result, tf.shape(query))
 
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
@@ -97,15 +117,11 @@ class Attention(keras.Layer):  # type: ignore[misc]
         self.norm = layer_norm()
         self.query, self.key, self.value, self.out = (Dense(preset.width) for _ in range(4))
 
-    def apply(self, x: tf.Tensor, source: tf.Tensor | None, run: Pass) -> tf.Tensor:
+    def apply(self, x: tf.Tensor, source: Source | None, run: Pass) -> tf.Tensor:
         x = self.norm(x)  # [B, T, D]
-        source = x if source is None else source
         shape = [tf.shape(x)[0], tf.shape(x)[1], self.heads, self.size]
-        query, key, value = (
-            tf.transpose(tf.reshape(projected, shape), [0, 2, 1, 3])
-            for projected in (self.query(x) * self.size**-0.5, self.key(source), self.value(source))
-        )
-        mixed = tf.transpose(run.attend(query, key, value), [0, 2, 1, 3])
+        query = tf.reshape(self.query(x) * self.size**-0.5, shape)
+        mixed = run.attend(query, source or run.source(x), self.key, self.value)
         return self.out(tf.reshape(mixed, [*shape[:2], self.heads * self.size]))
 
 
@@ -121,7 +137,7 @@ class Block(keras.Layer):  # type: ignore[misc]
         self.widen = Dense(preset.width * preset.feed_forward, activation=gelu)
         self.narrow = Dense(preset.width)
 
-    def apply(self, x: tf.Tensor, encoded: tf.Tensor | None, run: Pass) -> tf.Tensor:
+    def apply(self, x: tf.Tensor, encoded: Source | None, run: Pass) -> tf.Tensor:
         x += run.dropout(self.attention.apply(x, None, run), self.rate)
         if self.cross is not None:
             x += run.dropout(self.cross.apply(x, encoded, run), self.rate)

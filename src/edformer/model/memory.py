@@ -1,4 +1,4 @@
-"""The keys and values of cached tokens, in one tensor that the step reads in place.
+"""What the network remembers of cached tokens, in one tensor that the step reads in place.
 
 It is not a variable: XLA would copy the whole of it to change one row.
 """
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from edformer.features.window import WINDOW
 from edformer.model.cache import SPARE
-from edformer.model.presets import Preset
 
 Indices = NDArray[np.int32]
 
@@ -26,15 +25,11 @@ class Placement(NamedTuple):
     slot: int
 
 
-def slot_shape(preset: Preset) -> tuple[int, int, int, int]:
-    return 2 * preset.attentions, preset.heads, WINDOW, preset.width // preset.heads
-
-
 class HostMemory:
     """For a CPU: NumPy writes the bytes that TensorFlow reads."""
 
-    def __init__(self, slots: int, preset: Preset) -> None:
-        shape = (slots, *slot_shape(preset))
+    def __init__(self, slots: int, slot_shape: tuple[int, ...]) -> None:
+        shape = (slots, *slot_shape)
         size = int(np.prod(shape))
         buffer = np.zeros(size + 16, np.float32)
         skip = -buffer.ctypes.data % 64 // 4  # TensorFlow shares only memory aligned to 64 bytes
@@ -57,8 +52,8 @@ class HostMemory:
 class DeviceMemory:
     """For a GPU: the same, without leaving the device."""
 
-    def __init__(self, slots: int, preset: Preset) -> None:
-        self._shape = slot_shape(preset)
+    def __init__(self, slots: int, slot_shape: tuple[int, ...]) -> None:
+        self._shape = slot_shape
         self.tensor = tf.zeros((slots, *self._shape))
         self._rows = tf.reshape(self.tensor, [-1, self._shape[-1]])  # shares the tensor's buffer
         self._planes = np.arange(self._shape[0] * self._shape[1], dtype=np.int32)[:, None]

@@ -71,8 +71,9 @@ class Network(keras.Layer):  # type: ignore[misc]
         encoded, decoded = (run.dropout(x, DROPOUT) for x in embedded)
         encoded = self.encode(encoded, run)
         decoded += encoded / 2  # or the decoder must learn to attend to its own position to see its question
+        source = run.source(encoded)
         for block in self.decoder:
-            decoded = block.apply(decoded, encoded, run)
+            decoded = block.apply(decoded, source, run)
         logits = self.heads(tf.concat([self.decoder_norm(decoded), encoded], -1))
         # Each question weighs the learner's ratios in its own way.
         own = tf.cast(tf.reduce_sum(content * self.sensitivity(inputs.ratios), -1), tf.float32)

@@ -13,8 +13,9 @@ class Preset:
     feed_forward: int  # times the width
 
     @property
-    def attentions(self) -> int:
-        return 3 * self.layers
+    def sources(self) -> int:
+        """Of keys and values: one for each self-attention, and the encoder's output."""
+        return 2 * self.layers + 1
 
 
 _BASE = [(8, 64, 4), (8, 128, 4), (8, 256, 4), (8, 512, 2), (16, 512, 2)]

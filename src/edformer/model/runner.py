@@ -11,10 +11,10 @@ import tensorflow as tf
 
 from edformer.features.tokens import Tokens
 from edformer.features.window import WINDOW
-from edformer.model.cache import SPARE, Cache, Loan, Owner
+from edformer.model.cache import SLOT_OVERHEAD, SPARE, Cache, Loan, Owner
 from edformer.model.calls import Calls, Scores
 from edformer.model.folder import ModelFolder
-from edformer.model.memory import DeviceMemory, HostMemory, Indices, Placement, slot_shape
+from edformer.model.memory import DeviceMemory, HostMemory, Indices, Placement
 from edformer.model.signatures import load_signatures
 
 # XLA compiles once for each shape, so these are the only shapes ever run.
@@ -45,11 +45,12 @@ class Runner:
         for gpu in gpus:
             if not tf.config.experimental.get_memory_growth(gpu):
                 tf.config.experimental.set_memory_growth(gpu, True)  # other workers share the card
-        slots = max(1, cache_bytes // (4 * (math.prod(slot_shape(folder.preset)) + WINDOW * token_width)))
+        signatures = load_signatures(folder)
+        slots = max(1, cache_bytes // (4 * math.prod(signatures.slot_shape) + SLOT_OVERHEAD))
         self._width, self._caching = token_width, slots > 1
-        self._cache = Cache(slots)
-        self._memory = (DeviceMemory if gpus else HostMemory)(slots, folder.preset)
-        self._calls = Calls(load_signatures(folder), self._memory.tensor if self._caching else None)
+        self._cache = Cache(slots, token_width)
+        self._memory = (DeviceMemory if gpus else HostMemory)(slots, signatures.slot_shape)
+        self._calls = Calls(signatures, self._memory.tensor if self._caching else None)
 
     def warm(self) -> None:
         """Compile every shape, so that no request has to."""
@@ -64,6 +65,8 @@ class Runner:
                 compiled.result()
 
     def score(self, windows: Sequence[Window]) -> list[Scored]:
+        if not self._caching:
+            return [Scored(scores, False) for scores in self._whole([(window, SPARE) for window in windows])]
         with self._cache.lend([window[:2] for window in windows]) as loans:
             return self._score(windows, loans)
 

@@ -14,6 +14,11 @@ class Signatures(dict[str, Callable[..., dict[str, tf.Tensor]]]):
         super().__init__(loaded.signatures)
         self._loaded = loaded  # the functions hold their variables only weakly
 
+    @property
+    def slot_shape(self) -> tuple[int, ...]:
+        """Of one cached window: [planes, groups, WINDOW, size]. What a plane holds is the model's affair."""
+        return tuple(self._loaded.signatures["step"].structured_input_signature[1]["cache"].shape[1:])
+
 
 def load_signatures(folder: ModelFolder) -> Signatures:
     path = folder.path / SAVED_MODEL

@@ -3,69 +3,101 @@
 import argparse
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from itertools import count, islice, repeat
 
-from benchmarks.speed.clients import Bodies, closed_loop, groups, open_loop, rows
+import numpy as np
+
+from benchmarks.speed.clients import closed_loop, groups, open_loop, rows
 from benchmarks.speed.peers import GROUP, PEERS, FullWindow, peer
-from benchmarks.speed.stage import edformer, model_for, staggered
+from benchmarks.speed.rounds import Clients, Contender, Rates, in_turns
+from benchmarks.speed.stage import edformer, metrics, model_for, staggered
 from edformer.model.presets import DEFAULT_PRESET
+from harness.service import Service
 
 LEARNERS = 360
 STREAMS = 4
+ALL_STREAMS, ONE_STREAM = f"EdFormer, {STREAMS} streams", "EdFormer, one stream"
+
+in_groups = partial(Clients, kind=groups, learners=range(LEARNERS), clients=STREAMS, size=GROUP)
 
 
 def report(what: str, value: float, unit: str = "") -> None:
     print(f"{what:<72}{value:>10,.{0 if value >= 100 else 2}f} {unit}", flush=True)
 
 
-def shares(kind: Callable[..., Bodies], learners: int, clients: int, size: int) -> list[Bodies]:
-    return [kind(range(client, learners, clients), size) for client in range(clients)]
+def report_rates(heading: str, rates: dict[str, Rates]) -> None:
+    for name, rate in rates.items():
+        report(f"{heading}: {name}", rate.mean(), "predictions/s")
 
 
-def group_rate(
-    url: str, seconds: float, learners: int = LEARNERS, clients: int = STREAMS, size: int = GROUP
-) -> float:
-    """Predictions a second, after one turn of every learner."""
-    streams = shares(groups, learners, clients, size)
-    closed_loop(url, [islice(stream, learners // clients // size + 1) for stream in streams])
-    return size * closed_loop(url, streams, seconds).rate
+def report_ratio(what: str, over: Rates, under: Rates) -> None:
+    least, most = np.percentile(over / under, [0, 100])
+    report(what, over.mean() / under.mean(), f"times ({least:.2f} to {most:.2f} in single rounds)")
 
 
 def against_the_full_window(preset: str, seconds: float) -> None:
-    model, others = model_for(preset), {}
-    with edformer(model, staggered(LEARNERS), "--cache-mb", "1280") as service:
-        ours = group_rate(f"{service.url}/predict", seconds)
-        alone = group_rate(f"{service.url}/predict", seconds, clients=1)
-    with edformer(model, staggered(LEARNERS), "--no-cache") as service:
-        others["EdFormer --no-cache"] = group_rate(f"{service.url}/predict", seconds, GROUP * STREAMS)
-    bare = FullWindow(model)
-    others[f"bare serving_default, batches of {bare.batch}"] = bare.rate(seconds)
-    for name in PEERS:
-        with peer(name, model, bare.batch) as url:
-            others[name] = group_rate(url, seconds, GROUP * STREAMS)
-    for name, rate in {f"EdFormer, {STREAMS} streams": ours, "EdFormer, one stream": alone, **others}.items():
-        report(f"{preset}, groups of {GROUP}: {name}", rate, "predictions/s")
-    report(f"{preset}: {STREAMS} streams over the fastest full window", ours / max(others.values()), "times")
-    report(f"{preset}: one stream over the fastest full window", alone / max(others.values()), "times")
+    model = model_for(preset)
+    with ExitStack() as stack:
+        cached = stack.enter_context(edformer(model, staggered(2 * LEARNERS), "--cache-mb", "1024"))
+        uncached = stack.enter_context(edformer(model, staggered(LEARNERS), "--no-cache"))
+        bare = FullWindow(model)
+        others: dict[str, Contender] = {
+            "EdFormer --no-cache": in_groups(uncached.url),
+            f"bare serving_default, batches of {bare.batch}": bare.rate,
+            **{name: stack.enter_context(peer(name, model, bare.batch, in_groups)) for name in PEERS},
+        }
+        ours = {
+            ALL_STREAMS: in_groups(cached.url),
+            ONE_STREAM: in_groups(cached.url, learners=range(LEARNERS, 2 * LEARNERS), clients=1),
+        }
+        for clients in ours.values():
+            clients.meet_everyone()
+        rates = in_turns({**ours, **others}, seconds)
+        report_rates(f"{preset}, groups of {GROUP}", rates)
+        fastest = max((rates[name] for name in others), key=np.mean)
+        for name in ours:
+            report_ratio(f"{preset}: {name}, over the fastest full window", rates[name], fastest)
+        profile(cached, ours[ONE_STREAM], seconds)
+
+
+def profile(service: Service, stream: Clients, seconds: float) -> None:
+    """Where one stream's time goes, by the service's own metrics."""
+    stream.latencies, before = [], metrics(service)
+    stream(seconds)
+    spent, total = metrics(service) - before, sum(stream.latencies)
+    parts = {
+        "the model runner": spent["model"],
+        "making tokens": spent["score"] - spent["model"],
+        "loading and applying": spent["load"],
+        "saving": spent["save"],
+        "HTTP, JSON and the client": total - spent["score"] - spent["load"] - spent["save"],
+    }
+    for name, part in parts.items():
+        report(f"  one stream's time in {name}", 100 * part / total, "%")
+    report("  windows computed in full", 100 * spent["cache_misses_total"] / spent["predictions_total"], "%")
 
 
 def request_sizes(seconds: float) -> None:
     model = model_for(DEFAULT_PRESET)
-    with edformer(model, staggered(1000)) as service:
-        url = f"{service.url}/predict"
-        large, small = group_rate(url, seconds, 1000, 1, 1000), group_rate(url, seconds, 1000, 1)
+    with edformer(model, staggered(3000)) as service:
+        large = Clients(service.url, groups, range(1000), 1, 1000)
+        small = Clients(service.url, groups, range(1000, 2000), 1, GROUP)
+        one, many = (Clients(service.url, rows, range(2000, 2992), clients, 1) for clients in (1, 32))
+        for clients in large, small, many:
+            clients.meet_everyone()
         health = closed_loop(f"{service.url}/healthz", [repeat(None)], 1)
-        one, many = (closed_loop(url, shares(rows, 992, clients, 1), seconds) for clients in (1, 32))
+        contenders = {"groups of 1,000": large, "groups of 30": small, "one client": one, "32 clients": many}
+        rates = in_turns(contenders, seconds)
         asks = ({"user_id": number % 100, "candidates": list(range(1000))} for number in count())
         ranks = closed_loop(f"{service.url}/rank", [asks], seconds / 2)
     windows = 1e6 / FullWindow(model).rate(seconds / 2)
-    report("one client, groups of 30", small, "predictions/s")
-    report("one client, groups of 1,000", large, "predictions/s")
+    report_rates("one stream, or single rows", rates)
+    report_ratio("groups of 1,000 over groups of 30", rates["groups of 1,000"], rates["groups of 30"])
+    report_ratio("32 clients over one", rates["32 clients"], rates["one client"])
+    report("one row, one client, median", float(np.median(one.latencies)) * 1e3, "ms")
     report("/healthz, median", health.ms(), "ms")
-    report("one row, one client, median", one.ms(), "ms")
-    report("one row, one client", one.rate, "predictions/s")
-    report("one row, 32 clients", many.rate, "predictions/s")
-    report("32 clients over one", many.rate / one.rate, "times")
     report("/rank of 1,000 candidates, median", ranks.ms(), "ms")
     report("1,000 bare full windows over that", windows / ranks.ms(), "times")
 
@@ -74,7 +106,7 @@ def overload(seconds: float) -> None:
     with edformer(model_for(DEFAULT_PRESET), staggered(LEARNERS)) as service:
         url, bodies = f"{service.url}/predict", rows(range(LEARNERS), GROUP)
         closed_loop(url, [islice(bodies, LEARNERS // GROUP)])
-        capacity = closed_loop(url, shares(rows, LEARNERS, STREAMS, GROUP), seconds).rate
+        capacity = Clients(service.url, rows, range(LEARNERS), STREAMS, GROUP)(seconds) / GROUP
         before, memory = open_loop(url, bodies, capacity / 4, 3), service.memory()
         burst = open_loop(url, bodies, 2 * capacity, 60)
         grown, after = service.memory() - memory, open_loop(url, bodies, capacity / 4, 3)
@@ -87,16 +119,28 @@ def overload(seconds: float) -> None:
 
 
 def small_cache(seconds: float) -> None:
-    """A budget of 48 MiB holds 110 learners. They take turns, so every one is evicted before its next."""
-    rates, memory = [], []
-    for flags in ["--cache-mb", "48"], ["--no-cache"]:
-        with edformer(model_for(DEFAULT_PRESET), staggered(1200), *flags) as service:
-            empty = service.memory()
-            rates.append(group_rate(f"{service.url}/predict", seconds, 1200))
-            memory.append((service.memory() - empty) / 2**20)
-        report(f"1,200 learners, {' '.join(flags)}", rates[-1], "predictions/s")
-        report("memory grew by", memory[-1], "MiB")
-    report("a cache that always misses, over none", rates[0] / rates[1], "times")
+    """The budget holds 302 learners. Ten times as many take turns, so each is evicted before its next."""
+    model, learners, budget = model_for(DEFAULT_PRESET), 3020, 48
+    with (
+        edformer(model, staggered(learners), "--cache-mb", str(budget)) as cached,
+        edformer(model, staggered(learners), "--no-cache") as uncached,
+    ):
+        services = {f"--cache-mb {budget}": cached, "--no-cache": uncached}
+        empty = {name: service.memory() for name, service in services.items()}
+        for work, clients, size in ("groups of 30", STREAMS, GROUP), ("single rows", 1, 1):
+            contenders = {
+                name: Clients(one.url, groups, range(learners), clients, size)
+                for name, one in services.items()
+            }
+            rates = in_turns(contenders, seconds)
+            report_rates(f"{learners:,} learners, {work}", rates)
+            report_ratio("a cache that misses, over none", *rates.values())
+        totals = metrics(cached)
+        report(
+            "windows computed in full", 100 * totals["cache_misses_total"] / totals["predictions_total"], "%"
+        )
+        for name, service in services.items():
+            report(f"memory grew, with {name}, by", (service.memory() - empty[name]) / 2**20, "MiB")
 
 
 def history_length(seconds: float) -> None:
@@ -129,7 +173,7 @@ if __name__ == "__main__":
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
-    parser.add_argument("--seconds", type=float, default=8, help="how long each rate is measured")
+    parser.add_argument("--seconds", type=float, default=10, help="how long each rate is measured")
     arguments = parser.parse_args()
     for part in arguments.only:
         PARTS[part](arguments.seconds)

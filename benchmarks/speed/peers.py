@@ -9,7 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 import httpx
 import numpy as np
 
+from benchmarks.speed.rounds import Contender
 from benchmarks.speed.stage import TOOLS, histories
 from edformer.features.tokens import tensors
 from edformer.features.window import WINDOW
@@ -63,8 +64,8 @@ class FullWindow:
 
 
 @contextmanager
-def peer(name: str, model: Path, batch: int) -> Iterator[str]:
-    """Gives the URL of a running peer."""
+def peer(name: str, model: Path, batch: int, clients: Callable[[str], Contender]) -> Iterator[Contender]:
+    """Outside its rounds a peer is paused, since it may poll when idle."""
     port = free_port()
     settings = {"PEER": name, "PEER_MODEL": str(model), "PEER_BATCH": str(batch), "PEER_PORT": str(port)}
     process = subprocess.Popen(
@@ -75,18 +76,25 @@ def peer(name: str, model: Path, batch: int) -> Iterator[str]:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    url = f"http://{HOST}:{port}/predict"
+    url = f"http://{HOST}:{port}"
 
     def answers() -> bool:
         if process.poll() is not None:
             raise RuntimeError(f"{name} ended")
         with suppress(httpx.TransportError):
-            return httpx.post(url, json={"rows": []}, timeout=60).is_success
+            return httpx.post(f"{url}/predict", json={"rows": []}, timeout=60).is_success
         return False
+
+    def contender(seconds: float) -> float:
+        os.killpg(process.pid, signal.SIGCONT)
+        rate = clients(url)(seconds)
+        os.killpg(process.pid, signal.SIGSTOP)
+        return rate
 
     try:
         wait_until(answers, name, 300)
-        yield url
+        os.killpg(process.pid, signal.SIGSTOP)
+        yield contender
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

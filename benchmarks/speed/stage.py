@@ -3,16 +3,19 @@
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import httpx
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 from edformer.events import Log
 from edformer.logs.simulator import simulate
 from edformer.logs.writer import write_catalogue, write_log
-from edformer.model.folder import read_folder
+from edformer.model.folder import FORMAT_VERSION, read_folder
 from edformer.state.transfer import import_log
 from edformer.state.urls import open_store
 from harness.redis import Redis
@@ -26,12 +29,13 @@ _SOURCE = simulate(200, 40_000, seed=0, questions=QUESTIONS)
 def model_for(preset: str) -> Path:
     """Trained for two steps, since weights do not affect speed. It is kept for the next run."""
     folder = TOOLS / "benchmark"
-    if not (folder / preset).exists():
+    model = folder / f"format-{FORMAT_VERSION}" / preset
+    if not model.exists():
         write_log(folder / "log.csv", [_SOURCE.block(0)])
         write_catalogue(folder / "questions.csv", folder / "lectures.csv", _SOURCE.catalogue)
-        command = f"train log.csv --questions questions.csv --preset {preset} --max-steps 2 --out {preset}"
-        subprocess.run([sys.executable, "-m", "edformer", *command.split()], cwd=folder, check=True)
-    return folder / preset
+        command = f"train log.csv --questions questions.csv --preset {preset} --max-steps 2 --out"
+        subprocess.run([sys.executable, "-m", "edformer", *command.split(), model], cwd=folder, check=True)
+    return model
 
 
 def histories(lengths: Sequence[int]) -> Log:
@@ -57,3 +61,13 @@ def edformer(model: Path, lengths: Sequence[int], *flags: str) -> Iterator[Servi
             seconds, mib = time.perf_counter() - began, service.memory() >> 20
             print(f"  ({' '.join([model.name, *flags])}: ready in {seconds:.0f} s, {mib} MiB)", flush=True)
             yield service
+
+
+def metrics(service: Service) -> Counter[str]:
+    """The service's totals so far. Those of a stage go by its name."""
+    totals = Counter[str]()
+    for family in text_string_to_metric_families(httpx.get(f"{service.url}/metrics").text):
+        for name, labels, value, *_ in family.samples:
+            key = labels["stage"] if name == "edformer_stage_seconds_sum" else name.removeprefix("edformer_")
+            totals[key] += value
+    return totals

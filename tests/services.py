@@ -15,7 +15,7 @@ from harness.redis import HOST, free_port, wait_until
 
 @pytest.fixture(scope="session")
 def model(model_path):
-    """Its cache is shared by all tests, and holds about 250 learners."""
+    """Its cache is shared by all tests, and holds about 140 learners."""
     from edformer.service.engine import Model
 
     return Model(model_path, 20 << 20)

@@ -12,6 +12,7 @@ import pytest
 from edformer import Predictor
 from edformer.errors import NewerFormat
 from edformer.events import blank_events
+from edformer.features.passage import Passage
 from edformer.model.runner import Window
 from edformer.service.engine import Model
 from edformer.state.store import Read, Write
@@ -64,7 +65,9 @@ def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_
     events = blank_events(20)
     events["content"], events["outcome"] = np.arange(20), np.arange(20) % 3 > 0
     tokens = model.featuriser.history_tokens(events)
-    results = [model.runner.score([Window(("7", b""), tokens[:size], size - 1)])[0] for size in (19, 20)]
+    results = [
+        model.runner.score([Window(("7", b""), Passage.of(tokens[:size]), size - 1)])[0] for size in (19, 20)
+    ]
     assert [result.cached for result in results] == [False, True]
     assert [result.scores[0, 0] for result in results] == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-5)
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from edformer.events import UNKNOWN
+from edformer.features.passage import BOOKMARK_BYTES, Bookmark, Passage
 from edformer.features.window import anchor
 from edformer.model import runner as runner_module
 from edformer.model.memory import DeviceMemory, HostMemory
@@ -24,7 +25,9 @@ def uncached(model):
 
 def window(model, name, events, first):
     start = anchor(len(events) - 1)
-    return Window((name, b""), model.featuriser.history_tokens(events)[start:], max(first, start) - start)
+    return Window(
+        (name, b""), Passage.of(model.featuriser.history_tokens(events)[start:]), max(first, start) - start
+    )
 
 
 def test_cached_equals_uncached_across_anchors_late_feedback_and_eviction(model, uncached, histories):
@@ -38,7 +41,7 @@ def test_cached_equals_uncached_across_anchors_late_feedback_and_eviction(model,
                 events["outcome"][max(0, len(events) - random.integers(1, 20))] = UNKNOWN
             windows.append(window(model, f"cached-{number}", events, len(events) - random.integers(1, 12)))
         if stop % 70 == 0:
-            runner.score([window(model, f"crowd-{n}", histories[0][:2], 0) for n in range(400)])
+            runner.score([window(model, f"crowd-{n}", histories[0][:2], 0) for n in range(200)])
             assert ("cached-0", b"") not in runner.owners()
         for cached, whole in zip(runner.score(windows), uncached.score(windows), strict=True):
             np.testing.assert_allclose(cached.scores, whole.scores, atol=1e-5)
@@ -91,18 +94,21 @@ def test_no_request_runs_a_shape_that_warming_did_not(model, histories, monkeypa
     assert shapes <= warmed
 
 
-def test_the_cache_keeps_to_its_budget(model, histories):
+def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids_and_bookmarks(model, histories):
     runner = Runner(model.folder, model.featuriser.width, 4 << 20)
     runner._calls = model.runner._calls  # which are compiled already; full windows do not read the cache
     tokens = model.featuriser.history_tokens(histories[0][:128])
-    runner.score([Window(("first", b""), tokens, 127)] * 11)
+    runner.score([Window(("first", b""), Passage.of(tokens), 127)] * 11)
     tracemalloc.start()
-    runner.score([Window((f"{n:256}", b"12345678"), tokens, 127) for n in range(120)])
-    beside = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/edformer/*")])
+    for number in range(60):
+        bookmark = Bookmark((1000, 1000), bytes(BOOKMARK_BYTES), b"", 1000, 1000, b"", b"")
+        passage = Passage.of(tokens)._replace(bookmark=bookmark)
+        runner.score([Window((f"{number:256}", b"12345678"), passage, 127)])
+    kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/site-packages/*")])
     tracemalloc.stop()
-    assert len(runner.owners()) == runner._memory.tensor.shape[0] - 1
-    used = runner._memory.tensor.numpy().nbytes + sum(trace.size for trace in beside.traces)
-    assert 0.95 < used / (4 << 20) <= 1
+    assert len(runner.owners()) == runner._memory.tensor.shape[0] - 1 < 60
+    used = runner._memory.tensor.numpy().nbytes + sum(trace.size for trace in kept.traces)
+    assert 0.9 < used / (4 << 20) <= 1
 
 
 def test_a_failed_call_leaves_no_unfilled_slot_to_be_trusted(model, uncached, histories, monkeypatch):

@@ -2,7 +2,7 @@ import pytest
 
 from edformer.errors import Unavailable
 from edformer.service.engine import Engine
-from edformer.service.schemas import FeedbackRequest, PredictRequest
+from edformer.service.schemas import FeedbackRequest, PredictRequest, RankRequest
 from edformer.service.settings import Settings
 
 
@@ -63,6 +63,24 @@ def test_only_an_old_event_makes_a_request_read_the_whole_history(model, watched
         request = PredictRequest(rows=rows([7], [number]))
         assert not any(map(reads_chunks, [request, request, answer(number - 50), answer("never sent")]))
     assert reads_chunks(answer(5))
+
+
+def test_a_learner_in_steady_state_costs_two_tokens_a_prediction(model, store, monkeypatch):
+    engine, made, go_on = Engine(model, store, Settings()), [], model.featuriser.go_on
+
+    def counting(*arguments):
+        result = go_on(*arguments)
+        made.append(len(result[0]))
+        return result
+
+    monkeypatch.setattr(model.featuriser, "go_on", counting)
+    engine.change([PredictRequest(rows=rows([7], range(200)))])
+    for number in range(200, 220):
+        answer = {"user_id": 7, "row_id": number - 1, "answered_correctly": number % 2}
+        engine.change([FeedbackRequest(answers=[answer])])
+        engine.rank(RankRequest(user_id=7, candidates=[1]))
+        engine.change([PredictRequest(rows=rows([7], [number], number % 50 + 1))])
+    assert made[1:] == [2] * 19
 
 
 def test_a_lost_race_is_run_again_and_a_conflict_after_a_write_is_a_503(model, store, watched):

@@ -32,7 +32,8 @@ OVERALL, CLOCK, PART, OPTION, ATTEMPT, TAG, LECTURES, PART_LECTURES, TAG_LECTURE
 
 
 def compiled(function: _Function) -> _Function:
-    return cast(_Function, njit(function, cache=True, nogil=True))
+    """It keeps the interpreter lock: as a rule a fold is over sooner than the lock could change hands."""
+    return cast(_Function, njit(function, cache=True))
 
 
 def inlined(function: _Function) -> _Function:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from hashlib import blake2b
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,7 @@ from edformer.ids import code_of
 NO_CELLS = np.empty(0, CELL)
 
 
-@dataclass(frozen=True, slots=True)
-class Stretch:
+class Stretch(NamedTuple):
     """A history from event `start` on, with what came before it summed up in `cells`.
 
     It begins with a container. Unless `start` is 0, that container is only context: ask no token of it.
@@ -108,8 +108,20 @@ class Featuriser:
         The last `alternatives` events are not a sequence: each gets the token it would have if it alone
         came next, in a new container.
         """
-        skip = first - stretch.start
-        return fold(*self._tables, stretch.events, stretch.cells, stretch.start, skip, alternatives)[0]
+        events, cells, start = stretch
+        return fold(*self._tables, events, cells, start, 0, first - start, alternatives, True)[0]
+
+    def go_on(self, stretch: Stretch, first: int, counted: int) -> tuple[Tokens, Cells, int, int]:
+        """The tokens from `first` on, where the stretch's cells already count its first `counted` events.
+
+        With them comes what the next call needs: the cells before the last container, and the indices at
+        which the container before it and the last one begin.
+        """
+        events, cells, start = stretch
+        tokens, cells, context, place = fold(
+            *self._tables, events, cells, start, counted, first - start, 0, False
+        )
+        return tokens, cells, start + context, start + place
 
     def history_tokens(self, events: Events) -> Tokens:
         """The tokens of a whole history."""
@@ -117,5 +129,6 @@ class Featuriser:
 
     def cells(self, stretch: Stretch) -> Cells:
         """The aggregates after the stretch, which must end with a container."""
-        cells = fold(*self._tables, stretch.events, stretch.cells, stretch.start, len(stretch.events), 0)[1]
+        events, cells, start = stretch
+        cells = fold(*self._tables, events, cells, start, 0, len(events), 0, True)[1]
         return cells[cells["count"] > 0]

@@ -64,10 +64,12 @@ def fold(
     events: Events,  # begins with a container
     cells: Cells,  # the aggregates of all earlier events
     start: int,  # the index of events[0] in the history
+    counted: int,  # `cells` already count this many events: none, or the first container
     skip: int,  # no tokens for this many events
     alternatives: int,  # this many events at the end are each treated as the next, in a new container
-) -> tuple[t.Tokens, Cells]:
-    """The tokens of `events[skip:]`, and the cells after all events but the alternatives."""
+    count_last: bool,  # whether the last container goes into the cells
+) -> tuple[t.Tokens, Cells, int, int]:
+    """The tokens of `events[skip:]`, the cells, and the bounds of the last container that they count."""
     size = len(events)
     history = size - alternatives
     out = np.zeros((size - skip, t.TAGS + tags.shape[1]), np.float32)
@@ -99,7 +101,7 @@ def fold(
         for k in range(entry.tag_count):
             rows[i, _TAGS + k] = find(table, index, key_of(c.TAG, tags[known[i], k]))
 
-    before = end = first = 0  # the previous container is events[before:end]
+    before, end, first = 0, counted, counted  # the previous container is events[before:end]
     while first < size:
         stop = first + 1
         container = events[first].container
@@ -143,7 +145,7 @@ def fold(
             _show_times(token, events[i], gap if current_gap else -1.0, clock.rating)
             _show_previous(token, events, before, end, entries, known, options)
 
-        if first < history:
+        if first < history and (count_last or stop < size):
             for i in range(first, stop):
                 event, entry = events[i], entries[known[i]]
                 if event.kind == LECTURE:
@@ -159,7 +161,7 @@ def fold(
             clock.count, clock.time, clock.rating = 1, time, max(gap, 0.0)
             before, end = first, stop
         first = stop
-    return out, table[: index[-1]]
+    return out, table[: index[-1]], before, end
 
 
 @inlined

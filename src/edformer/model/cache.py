@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edformer.features.tokens import Tokens
+from edformer.features.fingerprints import FINGERPRINT_BYTES
+from edformer.features.passage import BOOKMARK_BYTES, Bookmark, Passage
 from edformer.features.window import WINDOW
-from edformer.model import fingerprints
 
 Owner = tuple[str, bytes]
 """A learner's id and birth. One who is erased and comes back is another owner."""
@@ -22,8 +22,8 @@ Owner = tuple[str, bytes]
 SPARE = 0
 """A slot that nobody owns or trusts: for padding, and for windows that find every other slot lent."""
 
-SLOT_OVERHEAD = WINDOW * fingerprints.SIZE + 1024
-"""Bytes that a slot takes here: its tokens' fingerprints, its owner, and Python's objects."""
+SLOT_OVERHEAD = WINDOW * FINGERPRINT_BYTES + BOOKMARK_BYTES + 2048
+"""The most bytes that a slot takes here: fingerprints, a bookmark, its owner and Python's objects."""
 
 
 class Loan(NamedTuple):
@@ -31,47 +31,55 @@ class Loan(NamedTuple):
     known: int  # how many of the tokens, from the first, it already holds
 
 
+class _Held(NamedTuple):
+    slot: int
+    fingerprints: bytes = b""
+    bookmark: Bookmark | None = None
+
+
 class Cache:
     """A slot that is lent is out of the cache, so threads never share one and need not take turns."""
 
-    def __init__(self, slots: int, token_width: int) -> None:
-        self._fingerprints = fingerprints.Fingerprints(token_width)
+    def __init__(self, slots: int) -> None:
         self._free = list(range(slots - 1, SPARE, -1))
-        self._held: OrderedDict[Owner, tuple[int, bytes]] = OrderedDict()  # least recently used first
+        self._held: OrderedDict[Owner, _Held] = OrderedDict()  # least recently used first
         self._lock = threading.Lock()
 
     def owners(self) -> list[Owner]:
         with self._lock:
             return list(self._held)
 
+    def bookmark(self, owner: Owner) -> Bookmark | None:
+        with self._lock:
+            return held.bookmark if (held := self._held.get(owner)) else None
+
     @contextmanager
-    def lend(self, windows: Sequence[tuple[Owner, Tokens]]) -> Iterator[list[Loan]]:
+    def lend(self, windows: Sequence[tuple[Owner, Passage]]) -> Iterator[list[Loan]]:
         """A slot for each window, which the block must make hold all its tokens."""
-        asked = [self._fingerprints(tokens) for _, tokens in windows]
         with self._lock:
             own = [self._held.pop(owner, None) for owner, _ in windows]
-            held = [entry or (self._vacate(), b"") for entry in own]
+            lent = [held or _Held(self._vacate()) for held in own]
         try:
             yield [
-                Loan(slot, _shared_bytes(old, new) // fingerprints.SIZE)
-                for (slot, old), new in zip(held, asked, strict=True)
+                Loan(slot, _shared_bytes(old, passage.fingerprints) // FINGERPRINT_BYTES)
+                for (slot, old, _), (_, passage) in zip(lent, windows, strict=True)
             ]
         except BaseException:
             with self._lock:
-                self._free += [slot for slot, _ in held if slot != SPARE]
+                self._free += [held.slot for held in lent if held.slot != SPARE]
             raise
         with self._lock:
-            for (owner, _), (slot, _), new in zip(windows, held, asked, strict=True):
+            for (slot, _, bookmark), (owner, passage) in zip(lent, windows, strict=True):
                 if slot != SPARE:
                     if other := self._held.pop(owner, None):
-                        self._free.append(other[0])
-                    self._held[owner] = slot, new
+                        self._free.append(other.slot)
+                    self._held[owner] = _Held(slot, passage.fingerprints, passage.bookmark or bookmark)
 
     @contextmanager
     def dropping(self, owner: Owner) -> Iterator[int]:
         """The owner's slot, or SPARE, to be wiped before anyone else gets it."""
         with self._lock:
-            slot = self._held.pop(owner, (SPARE,))[0]
+            slot = self._held.pop(owner, _Held(SPARE)).slot
             yield slot
             if slot != SPARE:
                 self._free.append(slot)
@@ -79,7 +87,7 @@ class Cache:
     def _vacate(self) -> int:
         if self._free:
             return self._free.pop()
-        return self._held.popitem(last=False)[1][0] if self._held else SPARE
+        return self._held.popitem(last=False)[1].slot if self._held else SPARE
 
 
 def _shared_bytes(old: bytes, new: bytes) -> int:

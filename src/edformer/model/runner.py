@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from edformer.features.passage import Bookmark, Passage
 from edformer.features.tokens import Tokens
 from edformer.features.window import WINDOW
 from edformer.model.cache import SLOT_OVERHEAD, SPARE, Cache, Loan, Owner
@@ -28,7 +29,7 @@ MOST_STEPS = 12  # more new tokens than this are quicker as a full window
 
 class Window(NamedTuple):
     owner: Owner  # whose cache it continues
-    tokens: Tokens  # from the anchor
+    passage: Passage
     first: int  # scores are wanted from this token on
 
 
@@ -48,7 +49,7 @@ class Runner:
         signatures = load_signatures(folder)
         slots = max(1, cache_bytes // (4 * math.prod(signatures.slot_shape) + SLOT_OVERHEAD))
         self._width, self._caching = token_width, slots > 1
-        self._cache = Cache(slots, token_width)
+        self._cache = Cache(slots)
         self._memory = (DeviceMemory if gpus else HostMemory)(slots, signatures.slot_shape)
         self._calls = Calls(signatures, self._memory.tensor if self._caching else None)
 
@@ -72,11 +73,11 @@ class Runner:
 
     def score_alternatives(self, owner: Owner, history: Tokens, alternatives: Tokens) -> Scores:
         """Score each alternative as the one token after `history`."""
-        size, parts = len(history), []
-        with self._cache.lend([(owner, history)] if size else []) as loans:
+        size, passage, parts = len(history), Passage.of(history), []
+        with self._cache.lend([(owner, passage)] if size else []) as loans:
             slot, known = loans[0] if loans else (SPARE, 0)
             if known < size and slot != SPARE:
-                self._score([Window(owner, history, size)], loans)
+                self._score([Window(owner, passage, size)], loans)
             for start in range(0, len(alternatives), ALTERNATIVES):
                 some = alternatives[start : start + ALTERNATIVES]
                 if self._caching and (slot != SPARE or not size):
@@ -89,9 +90,13 @@ class Runner:
                     )
                 else:
                     parts += self._whole(
-                        [(Window(owner, np.vstack([history, one]), size), SPARE) for one in some]
+                        [(Window(owner, Passage.of(np.vstack([history, one])), size), SPARE) for one in some]
                     )
         return np.concatenate(parts)
+
+    def bookmark(self, owner: Owner) -> Bookmark | None:
+        """The last that came with a window of this owner, while the cache keeps it."""
+        return self._cache.bookmark(owner)
 
     def owners(self) -> list[Owner]:
         return self._cache.owners()
@@ -104,7 +109,7 @@ class Runner:
         steps, wholes, cached = [], [], []
         for window, (slot, known) in zip(windows, loans, strict=True):
             known = min(known, window.first)
-            cached.append(known > 0 and len(window.tokens) - known <= MOST_STEPS)
+            cached.append(known > 0 and window.passage.size - known <= MOST_STEPS)
             if cached[-1]:
                 steps.append((window, Loan(slot, known)))
             else:
@@ -116,8 +121,8 @@ class Runner:
         """Each new token is a row of the batch."""
         if not steps:
             return []
-        tokens = np.concatenate([window.tokens[known:] for window, (_, known) in steps])
-        places = [(*loan, at) for window, loan in steps for at in range(loan.known, len(window.tokens))]
+        tokens = np.concatenate([window.passage.tokens(known) for window, (_, known) in steps])
+        places = [(*loan, at) for window, loan in steps for at in range(loan.known, window.passage.size)]
         parts = []
         for start in range(0, len(tokens), STEP_BATCHES[-1]):
             count = min(len(tokens) - start, STEP_BATCHES[-1])
@@ -134,8 +139,8 @@ class Runner:
             parts.append(scores[:count, 0])
         scores, stop, results = np.concatenate(parts), 0, []
         for window, (_, known) in steps:
-            stop += len(window.tokens) - known
-            results.append(scores[stop - (len(window.tokens) - window.first) : stop])
+            stop += window.passage.size - known
+            results.append(scores[stop - (window.passage.size - window.first) : stop])
         return results
 
     def _whole(self, wholes: Sequence[tuple[Window, int]]) -> list[Scores]:
@@ -143,11 +148,11 @@ class Runner:
         rows: list[list[tuple[Window, int]]] = []
         used = WINDOW
         for window, slot in wholes:
-            if used + len(window.tokens) > WINDOW:
+            if used + window.passage.size > WINDOW:
                 rows.append([])
                 used = 0
             rows[-1].append((window, slot))
-            used += len(window.tokens)
+            used += window.passage.size
         results = []
         while rows:
             size = next(size for size in WINDOW_BATCHES if size <= len(rows))
@@ -156,12 +161,13 @@ class Runner:
         return results
 
     def _score_rows(self, rows: Sequence[Sequence[tuple[Window, int]]]) -> list[Scores]:
-        short = len(rows) == 1 and sum(len(window.tokens) for window, _ in rows[0]) <= SHORT_WINDOW
+        short = len(rows) == 1 and sum(window.passage.size for window, _ in rows[0]) <= SHORT_WINDOW
         batch, position = self._blank(len(rows), SHORT_WINDOW if short else WINDOW)
         placements, wanted = [], []
         for row, windows in enumerate(rows):
             offset = 0
-            for (_, tokens, first), slot in windows:
+            for (_, passage, first), slot in windows:
+                tokens = passage.tokens()
                 stop = offset + len(tokens)
                 batch[row, offset:stop], position[row, offset:stop] = tokens, np.arange(len(tokens))
                 placements.append(Placement(row, offset, len(tokens), slot))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from edformer.errors import EdFormerError
 from edformer.events import blank_events
+from edformer.features.fingerprints import fingerprints
 from edformer.ids import Id, as_id, code_of
 from edformer.model.folder import read_folder
 from edformer.model.runner import Runner
@@ -41,7 +42,7 @@ class Model:
         self.runner = Runner(self.folder, self.featuriser.width, cache_bytes)
 
     def warm(self) -> None:
-        self.featuriser.history_tokens(blank_events(1))
+        fingerprints(self.featuriser.history_tokens(blank_events(1)))  # Numba compiles both
         self.runner.warm()
 
 

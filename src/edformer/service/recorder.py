@@ -9,6 +9,7 @@ from typing import Any
 from edformer.errors import EdFormerError, Unavailable
 from edformer.events import QUESTION
 from edformer.features.featuriser import Featuriser, Stretch
+from edformer.features.passage import Passage, passage
 from edformer.features.window import anchor
 from edformer.model.runner import STEP_BATCHES, Runner, Window
 from edformer.service.changes import Change
@@ -157,10 +158,14 @@ class Recorder:
         for question in part.questions:
             by_anchor.setdefault(anchor(question[0]), []).append(question)
         origin, owner = min(by_anchor), (part.learner_id, part.learner.history.birth)
-        tokens = self._featuriser.tokens(part.stretch, origin)
+        tokens = self._featuriser.tokens(part.stretch, origin) if len(by_anchor) > 1 else None
         for start, questions in by_anchor.items():
-            first, last = questions[0][0], questions[-1][0]
-            yield Window(owner, tokens[start - origin : last + 1 - origin], first - start), questions
+            first, stop = questions[0][0], questions[-1][0] + 1
+            if tokens is None:
+                own = passage(self._featuriser, part.stretch, start, stop, self._runner.bookmark(owner))
+            else:
+                own = Passage.of(tokens[start - origin : stop - origin])
+            yield Window(owner, own, first - start), questions
 
     def _save(self, jobs: Sequence[Job]) -> list[Job]:
         """Returns the jobs to run again. A group goes first: of two with one number, only one may write."""

@@ -1,11 +1,11 @@
 import numpy as np
 
-from edformer.model.fingerprints import SIZE, Fingerprints
+from edformer.features.fingerprints import FINGERPRINT_BYTES as SIZE
+from edformer.features.fingerprints import fingerprints
 
 
 def test_any_bit_of_a_token_changes_its_fingerprint_and_no_other():
     tokens = np.random.default_rng(0).normal(size=(3, 133)).astype(np.float32)
-    fingerprints = Fingerprints(133)
     before = fingerprints(tokens)
     assert fingerprints(tokens[1:].copy()) == before[SIZE:]
     middles = {before[SIZE:-SIZE]}

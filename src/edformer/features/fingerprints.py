@@ -1,4 +1,6 @@
-"""Eight bytes that stand for a token, so that the cache need not keep the token itself."""
+"""Eight bytes that stand for a token, so that a cache need not keep the token itself."""
+
+from functools import cache
 
 import numpy as np
 from numba import njit
@@ -6,24 +8,24 @@ from numpy.typing import NDArray
 
 from edformer.features.tokens import Tokens
 
-SIZE = 8
+FINGERPRINT_BYTES = 8
 
 
-class Fingerprints:
-    """A token's 32-bit words, times random 64-bit keys, summed.
+def fingerprints(tokens: Tokens) -> bytes:
+    """Each token's 32-bit words, times this process's random 64-bit keys, summed.
 
     Whatever two different tokens hold, the chance that they get one fingerprint is at most 2**-33.
     """
-
-    def __init__(self, token_width: int) -> None:
-        self._keys = np.random.default_rng().integers(1 << 64, size=token_width, dtype=np.uint64)
-
-    def __call__(self, tokens: Tokens) -> bytes:
-        sums: NDArray[np.uint64] = _sums(tokens, self._keys)
-        return sums.tobytes()
+    sums: NDArray[np.uint64] = _sums(tokens, _keys(tokens.shape[1]))
+    return sums.tobytes()
 
 
-@njit("uint64[::1](float32[:, ::1], uint64[::1])", cache=True)  # type: ignore[untyped-decorator]
+@cache
+def _keys(width: int) -> NDArray[np.uint64]:
+    return np.random.default_rng().integers(1 << 64, size=width, dtype=np.uint64)
+
+
+@njit(cache=True)  # type: ignore[untyped-decorator]
 def _sums(tokens: Tokens, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     words, sums = tokens.view(np.uint32), np.empty(len(tokens), np.uint64)
     for row in range(len(words)):

@@ -43,6 +43,16 @@ def test_what_arrives_while_a_small_batch_runs_is_one_batch_and_errors_stay_apar
     assert run(scenario)[1:] == [["a", "bad", "b"]]
 
 
+def test_rows_that_would_only_pad_a_step_wait_for_the_next_batch():
+    async def scenario(send, release):
+        first = await send("slow")
+        others = await asyncio.gather(*(send(f"slow {n}") for n in range(WORTH_A_LANE + 2)))
+        release.set()
+        await asyncio.gather(first, *others)
+
+    assert list(map(len, run(scenario))) == [1, WORTH_A_LANE, 2]
+
+
 def test_large_requests_leave_a_lane_to_small_ones():
     async def scenario(send, release):
         large = [await send(f"slow {n}", LARGE_ROWS + 1) for n in range(3)]

@@ -48,6 +48,7 @@ class Batcher(Generic[Request, Reply]):
         self._waiting: list[_Waiting[Request, Reply]] = []
         self._running: list[list[_Waiting[Request, Reply]]] = []
         self._taken = 0
+        self._dispatch_due = False
 
     def check_room(self) -> None:
         if self._taken >= self._places:
@@ -59,7 +60,8 @@ class Batcher(Generic[Request, Reply]):
         waiting = _Waiting[Request, Reply](request, rows, learners, loop.create_future(), time.perf_counter())
         self._waiting.append(waiting)
         self._taken += waiting.places
-        if len(self._running) < LANES:
+        if len(self._running) < LANES and not self._dispatch_due:
+            self._dispatch_due = True
             loop.call_soon(self._dispatch)  # after the other requests that came in this turn of the loop
         return await waiting.reply
 
@@ -67,6 +69,7 @@ class Batcher(Generic[Request, Reply]):
         self._threads.shutdown()
 
     def _dispatch(self) -> None:
+        self._dispatch_due = False
         while len(self._running) < LANES and (batch := self._take()):
             self._running.append(batch)
             self._taken -= sum(waiting.places for waiting in batch)
@@ -76,16 +79,18 @@ class Batcher(Generic[Request, Reply]):
             done.add_done_callback(partial(self._finish, batch))
 
     def _take(self) -> list[_Waiting[Request, Reply]]:
+        ready = sum(waiting.rows for waiting in self._waiting[:BATCH_ROWS])
         running = [waiting for batch in self._running for waiting in batch]
-        large_running = any(waiting.rows > LARGE_ROWS for waiting in running)
-        few = self._taken < WORTH_A_LANE and sum(waiting.rows for waiting in self._waiting) < WORTH_A_LANE
-        if few and any(waiting.rows < WORTH_A_LANE for waiting in running):
+        if not ready or (ready < WORTH_A_LANE and any(waiting.rows < WORTH_A_LANE for waiting in running)):
             return []
+        # The runner pads its steps to 16 or 32 rows, so the rows beyond a multiple go with the next batch.
+        room = min(BATCH_ROWS, max(WORTH_A_LANE, ready - ready % WORTH_A_LANE))
+        large_running = any(waiting.rows > LARGE_ROWS for waiting in running)
         busy = {learner for waiting in running for learner in waiting.learners}
         batch: list[_Waiting[Request, Reply]] = []
         rows, passed = 0, []
         for number, waiting in enumerate(self._waiting):
-            if batch and rows + waiting.rows > BATCH_ROWS:
+            if batch and rows + waiting.rows > room:
                 passed += self._waiting[number:]
                 break
             if busy.isdisjoint(waiting.learners) and not (large_running and waiting.rows > LARGE_ROWS):

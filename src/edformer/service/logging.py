@@ -2,6 +2,7 @@
 
 import logging
 import os
+import select
 import sys
 import threading
 import time
@@ -42,9 +43,13 @@ def flush() -> None:
 
 
 def _write() -> None:
-    with _writing, suppress(IndexError, OSError):
-        while True:
-            os.write(sys.stderr.fileno(), _lines.popleft())  # a line a write, so workers' lines do not mix
+    """Whole lines, and no more at once than a pipe takes in one piece, so workers' lines do not mix."""
+    with _writing, suppress(OSError):
+        while _lines:
+            text = _lines.popleft()
+            while _lines and len(text) + len(_lines[0]) <= select.PIPE_BUF:
+                text += _lines.popleft()
+            os.write(sys.stderr.fileno(), text)
 
 
 class _Handler(logging.Handler):

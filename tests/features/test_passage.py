@@ -71,6 +71,12 @@ def test_no_change_to_a_history_makes_a_bookmark_give_other_tokens(featuriser, s
         bookmark = check(featuriser, events, bookmark, len(events) - random.integers(3)).bookmark
 
 
+def test_an_event_that_is_sent_again_gets_no_token_from_beyond_it(featuriser):
+    bookmark = check(featuriser, EVENTS[:100], None, 100).bookmark
+    made = check(featuriser, EVENTS[:120], bookmark, bookmark.place - 1)
+    assert made.size == bookmark.place - 1
+
+
 def test_a_bookmark_is_kept_only_within_its_limit(featuriser):
     kept = []
     for size in 100, 1000, 2000:  # a container that never ends stays whole in the tail

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from edformer import Predictor
+from edformer.catalogue import Content
 from edformer.errors import NewerFormat
 from edformer.events import blank_events
 from edformer.features.passage import Passage
@@ -18,6 +19,7 @@ from edformer.service.engine import Model
 from edformer.state.store import Read, Write
 from edformer.state.transfer import export_logs
 from edformer.state.urls import open_store
+from edformer.training.additions import add_questions
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "state-v1.json").read_text())
@@ -70,6 +72,12 @@ def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_
     ]
     assert [result.cached for result in results] == [False, True]
     assert [result.scores[0, 0] for result in results] == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-5)
+
+
+def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_path):
+    model = shutil.copytree(released, tmp_path / "model")
+    assert add_questions(model, {"added": Content()}).added == 1
+    assert json.loads((model / "config.json").read_text())["format_version"] == 1
 
 
 def test_a_learner_in_a_newer_format_is_refused(stored):

@@ -27,6 +27,7 @@ class ModelFolder:
     scores: dict[str, Any]  # on validation data
     vocabulary: Vocabulary
     catalogue: Catalogue
+    format_version: int = FORMAT_VERSION  # a folder that keeps its SavedModel keeps this
 
     def featuriser(self) -> Featuriser:
         return Featuriser(self.vocabulary, self.catalogue, self.features)
@@ -34,7 +35,7 @@ class ModelFolder:
     def json_files(self) -> dict[str, bytes]:
         """The content of each file but the SavedModel."""
         config = {
-            "format_version": FORMAT_VERSION,
+            "format_version": self.format_version,
             "version": self.version,
             "preset": self.preset_name,
             "network": asdict(self.preset),
@@ -70,6 +71,7 @@ def read_folder(path: Path) -> ModelFolder:
             config["scores"],
             Vocabulary(**read(VOCABULARY)),
             Catalogue.from_json(read(CATALOGUE)),
+            config["format_version"],
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise EdFormerError(

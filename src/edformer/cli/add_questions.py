@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from edformer.cli.log_options import Encoding, TagSeparator, VerbatimIds
 from edformer.errors import EdFormerError
 from edformer.logs.options import ReadOptions
 
@@ -20,15 +21,9 @@ def command(
         list[str] | None,
         Option(metavar="FIELD=HEADER", help="Name a column, as in questions.tags=Skills. Repeatable."),
     ] = None,
-    tag_separator: Annotated[
-        str | None, Option(metavar="TEXT", help="What stands between the tags of a cell.")
-    ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="The encoding of a text file, such as cp1251.")
-    ] = None,
-    verbatim_ids: Annotated[
-        bool, Option("--verbatim-ids", help="Keep ids as written: 12.0 is then not 12.")
-    ] = False,
+    tag_separator: TagSeparator = None,
+    encoding: Encoding = None,
+    verbatim_ids: VerbatimIds = False,
 ) -> None:
     """Add questions to a model, or update them, without retraining. A running service follows."""
     from edformer.logs.catalogues import CATALOGUE_FIELDS, read_catalogue

@@ -45,6 +45,13 @@ def _option(help_: str, metavar: str | None = None) -> Any:
     return typer.Option(help=help_, metavar=metavar, show_default=False)
 
 
+TagSeparator = Annotated[str | None, _option("What stands between the tags of a cell.", "TEXT")]
+Encoding = Annotated[str | None, _option("The encoding of text files, such as cp1251.", "NAME")]
+VerbatimIds = Annotated[
+    bool, typer.Option("--verbatim-ids", help="Keep ids as written: 12.0 is then not 12.")
+]
+
+
 def _log_argument(
     log: Annotated[
         Path, typer.Argument(metavar="LOG", help="A log file, a folder of them, or a prepared .h5 file.")
@@ -63,12 +70,10 @@ def _log_argument(
     date_order: Annotated[DateOrder | None, _option("Whether 01/02/2024 has the day or month first.")] = None,
     decimal: Annotated[DecimalMark | None, _option("The decimal mark of numbers such as 1,234.")] = None,
     pass_mark: Annotated[float | None, _option("The lowest score that counts as correct.", "SCORE")] = None,
-    tag_separator: Annotated[str | None, _option("What stands between the tags of a cell.", "TEXT")] = None,
-    encoding: Annotated[str | None, _option("The encoding of text files, such as cp1251.", "NAME")] = None,
+    tag_separator: TagSeparator = None,
+    encoding: Encoding = None,
     sheet: Annotated[str | None, _option("The sheet of a workbook that holds the log.", "NAME")] = None,
-    verbatim_ids: Annotated[
-        bool, typer.Option("--verbatim-ids", help="Keep ids as written: 12.0 is then not 12.")
-    ] = False,
+    verbatim_ids: VerbatimIds = False,
     max_gib: Annotated[
         float, typer.Option(metavar="N", help="Refuse a file that decompresses to more than this.")
     ] = ReadOptions.max_gib,

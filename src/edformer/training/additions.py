@@ -13,7 +13,7 @@ from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError
 from edformer.logs.catalogues import completed
 from edformer.model.folder import CATALOGUE, SAVED_MODEL, ModelFolder, read_folder
-from edformer.training.destination import replacing_folder
+from edformer.training.destination import replaceable, replacing_folder
 from edformer.training.record import RECORD
 
 
@@ -49,7 +49,7 @@ def add_questions(path: Path, questions: dict[str, Content]) -> Additions:
 
 
 def _write(model: ModelFolder) -> ModelFolder:
-    if model.path.resolve().is_mount() or model.path.resolve() == Path.cwd():
+    if not replaceable(model.path):
         raise EdFormerError(
             f"{model.path} is replaced as a whole, so it cannot be a mount point or this folder"
         )

@@ -22,13 +22,18 @@ def check_destination(path: Path) -> None:
         is_model = all((target / name).exists() for name in (CONFIG, VOCABULARY, SAVED_MODEL))
         if not target.is_dir() or (not is_model and any(target.iterdir())):
             raise EdFormerError(f"{path} exists and is not a model folder: choose another --out")
-        if target.is_mount() or target == Path.cwd():
+        if not replaceable(path):
             raise EdFormerError(f"{path} cannot be replaced as a whole: give --out a folder inside it")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         TemporaryDirectory(dir=target.parent, prefix=".").cleanup()
     except OSError as error:
         raise EdFormerError(f"{path} cannot be written: {error.strerror}") from error
+
+
+def replaceable(path: Path) -> bool:
+    """A mount point cannot be renamed, and the working folder would be lost from under its shell."""
+    return not path.resolve().is_mount() and path.resolve() != Path.cwd()
 
 
 @contextmanager

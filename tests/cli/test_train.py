@@ -12,7 +12,7 @@ from edformer.model.folder import read_folder
 
 
 def arguments(log, out):
-    return ["train", str(log), "--out", str(out), "--preset=baby", "--epochs=40", "--patience=40"]
+    return ["train", str(log), "--out", str(out), "--preset=baby", "--epochs=20", "--patience=20"]
 
 
 def files_of(folder):

@@ -18,6 +18,7 @@ from harness.service import Service
 
 LEARNERS = 360
 STREAMS = 4
+ROOMY = "--cache-mb", "1024"  # holds every learner of the contenders that share a service
 ALL_STREAMS, ONE_STREAM = f"EdFormer, {STREAMS} streams", "EdFormer, one stream"
 
 in_groups = partial(Clients, kind=groups, learners=range(LEARNERS), clients=STREAMS, size=GROUP)
@@ -40,7 +41,7 @@ def report_ratio(what: str, over: Rates, under: Rates) -> None:
 def against_the_full_window(preset: str, seconds: float) -> None:
     model = model_for(preset)
     with ExitStack() as stack:
-        cached = stack.enter_context(edformer(model, staggered(2 * LEARNERS), "--cache-mb", "1024"))
+        cached = stack.enter_context(edformer(model, staggered(2 * LEARNERS), *ROOMY))
         uncached = stack.enter_context(edformer(model, staggered(LEARNERS), "--no-cache"))
         bare = FullWindow(model)
         others: dict[str, Contender] = {
@@ -81,7 +82,7 @@ def profile(service: Service, stream: Clients, seconds: float) -> None:
 
 def request_sizes(seconds: float) -> None:
     model = model_for(DEFAULT_PRESET)
-    with edformer(model, staggered(3000)) as service:
+    with edformer(model, staggered(3000), *ROOMY) as service:
         large = Clients(service.url, groups, range(1000), 1, 1000)
         small = Clients(service.url, groups, range(1000, 2000), 1, GROUP)
         one, many = (Clients(service.url, rows, range(2000, 2992), clients, 1) for clients in (1, 32))
@@ -119,8 +120,8 @@ def overload(seconds: float) -> None:
 
 
 def small_cache(seconds: float) -> None:
-    """The budget holds 302 learners. Ten times as many take turns, so each is evicted before its next."""
-    model, learners, budget = model_for(DEFAULT_PRESET), 3020, 48
+    """The budget holds 215 learners. Ten times as many take turns, so each is evicted before its next."""
+    model, learners, budget = model_for(DEFAULT_PRESET), 2150, 48
     with (
         edformer(model, staggered(learners), "--cache-mb", str(budget)) as cached,
         edformer(model, staggered(learners), "--no-cache") as uncached,

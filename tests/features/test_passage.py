@@ -77,6 +77,13 @@ def test_an_event_that_is_sent_again_gets_no_token_from_beyond_it(featuriser):
     assert made.size == bookmark.place - 1
 
 
+def test_another_featurisers_bookmark_is_ignored(featuriser):
+    vocabulary = take_census(split_learners(DATASET)).vocabulary
+    other = Featuriser(vocabulary, DATASET.catalogue, FeatureSettings(current_gap=False))
+    bookmark = check(other, EVENTS[:100], None, 100).bookmark
+    assert len(check(featuriser, EVENTS[:101], bookmark, 101).newest) == 101
+
+
 def test_a_bookmark_is_kept_only_within_its_limit(featuriser):
     kept = []
     for size in 100, 1000, 2000:  # a container that never ends stays whole in the tail

@@ -101,7 +101,7 @@ def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids_and_bookmarks(m
     runner.score([Window(("first", b""), Passage.of(tokens), 127)] * 11)
     tracemalloc.start()
     for number in range(60):
-        bookmark = Bookmark((1000, 1000), bytes(BOOKMARK_BYTES), b"", 1000, 1000, b"", b"")
+        bookmark = Bookmark((b"", 1000, 1000), bytes(BOOKMARK_BYTES), b"", 1000, 1000, b"", b"")
         passage = Passage.of(tokens)._replace(bookmark=bookmark)
         runner.score([Window((f"{number:256}", b"12345678"), passage, 127)])
     kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/site-packages/*")])

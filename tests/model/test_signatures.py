@@ -9,7 +9,8 @@ from edformer.model.signatures import load_signatures
 def test_where_there_is_a_gpu_xla_is_asked_for_full_precision(model_path, monkeypatch, gpus, full_precision):
     monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: gpus)
     try:
-        call = load_signatures(read_folder(model_path))["serving_default"]
+        signatures = load_signatures(read_folder(model_path))  # they keep the variables alive
+        call = signatures["serving_default"]
         inputs = {
             name: tf.zeros([size or 12 for size in spec.shape], spec.dtype)
             for name, spec in call.structured_input_signature[1].items()

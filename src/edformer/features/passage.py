@@ -24,7 +24,7 @@ _ID_BYTES = 24  # an event's row, content and container, which tell that it stil
 class Bookmark(NamedTuple):
     """Indices count from the learner's first event."""
 
-    origin: tuple[int, int]  # the start of the stretch, and the anchor
+    origin: tuple[bytes, int, int]  # the featuriser's stamp, the start of the stretch, and the anchor
     cells_read: bytes
     events_read: bytes  # those before `place`, then the ids of that one
     context: int  # where the container before `place` begins
@@ -54,11 +54,12 @@ class Passage(NamedTuple):
 def passage(
     featuriser: Featuriser, stretch: Stretch, anchor: int, stop: int, old: Bookmark | None
 ) -> Passage:
-    """The tokens of events `anchor:stop`. `old` may be any bookmark that this featuriser has made."""
+    """The tokens of events `anchor:stop`. `old` may be any bookmark at all."""
     start, cells_read, events = stretch.start, stretch.cells.tobytes(), stretch.events.tobytes()
+    origin = featuriser.stamp, start, anchor
     if (
         old is not None
-        and old.origin == (start, anchor)
+        and old.origin == origin
         and old.place < stop
         and events.startswith(old.events_read)
         and cells_read.startswith(old.cells_read)
@@ -72,7 +73,7 @@ def passage(
     tokens, cells, context, place = featuriser.go_on(rest, first, counted)
     prints += fingerprints(tokens)
     new = Bookmark(
-        (start, anchor),
+        origin,
         cells_read,
         events[: (place - start) * EVENT.itemsize + _ID_BYTES],
         context,

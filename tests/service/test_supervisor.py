@@ -26,6 +26,8 @@ from harness.redis import HOST, wait_until
 from harness.service import START_SECONDS, Service
 from harness.traffic import Traffic
 
+ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}  # as on many Intel processors, where TensorFlow then prints banners
+
 
 @pytest.fixture(scope="module")
 def baby(tmp_path_factory):
@@ -46,7 +48,9 @@ def watched(baby, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def pair(watched):
-    with Service(watched, f"sqlite:///{watched.parent}/db", "--workers", "2", "--no-cache") as service:
+    with Service(
+        watched, f"sqlite:///{watched.parent}/db", "--workers", "2", "--no-cache", env=ONEDNN
+    ) as service:
         yield service
 
 

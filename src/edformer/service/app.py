@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-import traceback
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -24,10 +24,11 @@ from edformer.service import replies
 from edformer.service.batcher import BATCH_ROWS, Batcher
 from edformer.service.engine import ChangeReply, ChangeRequest, Engine
 from edformer.service.gate import Gate, error_reply, json_reply
-from edformer.service.logging import log
 from edformer.service.openapi import add_components, data_route
 from edformer.service.page import add_page
 from edformer.service.schemas import B, FeedbackRequest, Page, PredictRequest, RankRequest, check_size, parse
+
+logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 20
 UserId = Annotated[str, Path(examples=["example"], description="Percent-encoded.")]
@@ -179,10 +180,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
         first = error.errors()[0]
         error = EdFormerError(first["msg"], str(first["loc"][-1]))
     if not isinstance(error, EdFormerError):
-        log("error", "".join(traceback.format_exception(error)), request_id=request.scope["request_id"])
+        logger.error("a request failed", exc_info=error, extra={"request_id": request.scope["request_id"]})
         error = Unavailable("the service failed: its log has the cause under this request's id")
     elif error.status == 503:
-        log("warning", str(error), request_id=request.scope["request_id"])
+        logger.warning(str(error), extra={"request_id": request.scope["request_id"]})
     return error_reply(error)
 
 

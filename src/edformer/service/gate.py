@@ -1,5 +1,6 @@
 """What every request passes through: its id, its log line and its metrics. And the form of replies."""
 
+import logging
 import random
 import re
 import time
@@ -12,9 +13,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from edformer.errors import EdFormerError
-from edformer.service.logging import log
 from edformer.service.metrics import Metrics
 from edformer.service.replies import ErrorReply
+
+logger = logging.getLogger(__name__)
 
 _REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
@@ -64,4 +66,4 @@ class Gate:
         self._metrics.requests(method, route, status).observe(seconds)
         if self._access_log:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1e3, 2)}
-            log("info", "request", request_id=scope["request_id"], **fields)
+            logger.info("request", extra={"request_id": scope["request_id"], **fields})

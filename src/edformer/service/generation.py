@@ -1,5 +1,6 @@
 """The workers that serve one copy of a model folder."""
 
+import logging
 import multiprocessing
 import shutil
 import tempfile
@@ -9,10 +10,12 @@ from pathlib import Path
 
 from edformer.errors import EdFormerError
 from edformer.model.folder import CATALOGUE, CONFIG, SAVED_MODEL, VOCABULARY, read_folder
-from edformer.service.logging import log
 from edformer.service.port import Port
 from edformer.service.settings import Settings
+from edformer.service.stray import relay_output
 from edformer.service.worker import SERVE, run_worker
+
+logger = logging.getLogger(__name__)
 
 _PROCESSES = multiprocessing.get_context("spawn")  # TensorFlow does not survive a fork
 _SERVED = (CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL)
@@ -34,9 +37,12 @@ def fingerprint(folder: Path) -> Fingerprint:
 class _Worker:
     def __init__(self, model: Path, settings: Settings, port: Port) -> None:
         self._pipe, far_end = _PROCESSES.Pipe()
-        self.process = _PROCESSES.Process(target=run_worker, args=(model, settings, port, far_end))
+        printed, output = _PROCESSES.Pipe(duplex=False)
+        self.process = _PROCESSES.Process(target=run_worker, args=(model, settings, port, far_end, output))
         self.process.start()
         far_end.close()
+        output.close()
+        relay_output(printed, self.process.pid)
         self.warm = self.serving = False
 
     def check_warm(self) -> bool:
@@ -89,11 +95,13 @@ class Generation:
             try:
                 worker.check_warm()
             except EdFormerError as error:
-                log("error", f"a worker could not start: {error}")
+                logger.error("a worker could not start: %s", error)
                 worker.process.kill()
                 worker.process.join()
             if not worker.process.is_alive():
-                log("error", "worker died", worker=worker.process.pid, exit_code=worker.process.exitcode)
+                logger.error(
+                    "worker died", extra={"worker": worker.process.pid, "exit_code": worker.process.exitcode}
+                )
                 self._workers[number] = _Worker(*self._arguments)
         return any(worker.warm for worker in self._workers)
 
@@ -102,7 +110,9 @@ class Generation:
         for worker in self._workers:
             if worker.warm and not worker.serving:
                 worker.tell(SERVE)
-                log("info", "worker serving", worker=worker.process.pid, model_version=self.version)
+                logger.info(
+                    "worker serving", extra={"worker": worker.process.pid, "model_version": self.version}
+                )
 
     def dismiss(self, order: str, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds

@@ -1,57 +1,81 @@
-"""Logs as JSON lines on stderr."""
+"""The standard library's logging, written to stderr as JSON lines by a thread of its own."""
 
 import logging
 import os
-import select
+import queue
 import sys
 import threading
 import time
-from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from typing import Any
+from logging.handlers import QueueHandler, QueueListener
 
 import orjson
 
-_lines: deque[bytes] = deque(maxlen=20_000)  # if nobody reads stderr, lines are lost rather than requests
-_writing = threading.Lock()
+MOST_WAITING = 20_000  # lines. If nobody reads stderr, later ones are lost rather than requests held up.
+PAUSE_SECONDS = 0.1
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message"}  # any other attribute came as `extra`
 
 
-def log(level: str, message: str, **fields: Any) -> None:
-    line = {"time": datetime.now(UTC), "level": level, "message": message, "pid": os.getpid(), **fields}
-    _lines.append(orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE))
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC),
+            "level": record.levelname.lower(),
+            "message": super().format(record).encode(errors="backslashreplace").decode(),
+            "pid": record.process,
+            **{name: value for name, value in vars(record).items() if name not in _STANDARD},
+        }
+        if not record.name.startswith("edformer."):
+            line["logger"] = record.name
+        return orjson.dumps(line, default=str).decode()
 
 
-def start_logging() -> None:
-    """Write this process's lines from a thread, and those of libraries in the same form."""
+class _DroppingHandler(QueueHandler):
+    def enqueue(self, record: logging.LogRecord) -> None:
+        with suppress(queue.Full):
+            super().enqueue(record)
 
-    def keep_flushing() -> None:
-        while True:
-            time.sleep(0.1)
-            _write()
 
-    logging.basicConfig(handlers=[_Handler()], level=logging.WARNING, format="%(message)s", force=True)
+class _Writer(QueueListener):
+    """It has no handler: at exit, `logging` would wait for ever for one that a full pipe has blocked."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._waiting = queue.Queue[logging.LogRecord](MOST_WAITING)
+        self._descriptor = descriptor
+        super().__init__(self._waiting)
+
+    def dequeue(self, block: bool) -> logging.LogRecord:
+        while self._waiting.empty():  # waking for each line would take the interpreter from each request
+            time.sleep(PAUSE_SECONDS)
+        return super().dequeue(block)
+
+    def handle(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # one write a line, so that the lines of several workers do not mix
+            os.write(self._descriptor, f"{record.msg}\n".encode())
+
+    def drain(self, seconds: float) -> None:
+        waiter = threading.Thread(target=self._waiting.join, daemon=True)
+        waiter.start()
+        waiter.join(seconds)
+
+
+@contextmanager
+def json_logging() -> Iterator[None]:
+    """For the rest of the process, libraries' logs and warnings too. Leaving waits for the last lines.
+
+    Lines go to what stderr is now, even if it is redirected later.
+    """
+    writer = _Writer(os.dup(sys.stderr.fileno()))
+    handler = _DroppingHandler(writer.queue)
+    handler.setFormatter(_JsonFormatter())
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("edformer").setLevel(logging.INFO)
     logging.captureWarnings(True)
-    threading.Thread(target=keep_flushing, daemon=True).start()
-
-
-def flush() -> None:
-    """Before the process ends. A stderr that nobody reads must not keep it alive."""
-    writer = threading.Thread(target=_write, daemon=True)
     writer.start()
-    writer.join(1)
-
-
-def _write() -> None:
-    """Whole lines, and no more at once than a pipe takes in one piece, so workers' lines do not mix."""
-    with _writing, suppress(OSError):
-        while _lines:
-            text = _lines.popleft()
-            while _lines and len(text) + len(_lines[0]) <= select.PIPE_BUF:
-                text += _lines.popleft()
-            os.write(sys.stderr.fileno(), text)
-
-
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        log(record.levelname.lower(), self.format(record), logger=record.name)
+    try:
+        yield
+    finally:
+        writer.drain(1)

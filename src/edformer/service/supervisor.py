@@ -5,6 +5,7 @@ all the new ones are warm.
 """
 
 import ipaddress
+import logging
 import os
 import signal
 import tempfile
@@ -16,13 +17,15 @@ from pathlib import Path
 from edformer.errors import Unavailable
 from edformer.model.folder import read_folder
 from edformer.service.generation import Generation, fingerprint
-from edformer.service.logging import flush, log, start_logging
+from edformer.service.logging import json_logging
 from edformer.service.metrics import FOLDER_VARIABLE
 from edformer.service.port import Port
 from edformer.service.settings import Settings
 from edformer.service.startup import StandIn
 from edformer.service.worker import RETIRE, STOP
 from edformer.state.urls import open_store
+
+logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
 WATCH_SECONDS = 1.0
@@ -35,16 +38,13 @@ def serve(model: Path, settings: Settings, on_ready: Callable[[str], None] = lam
     with (
         closing(Port.open(settings.host, settings.port)) as port,
         tempfile.TemporaryDirectory(prefix="edformer-") as scratch,
+        json_logging(),
     ):
         _check_store(settings)
-        start_logging()
         os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=scratch)
         if not settings.api_key and not ipaddress.ip_address(port.listener.getsockname()[0]).is_loopback:
-            log("warning", "listening beyond loopback with no API key: set EDFORMER_API_KEY")
-        try:
-            _Supervisor(model, settings, port, Path(scratch)).run(on_ready)
-        finally:
-            flush()
+            logger.warning("listening beyond loopback with no API key: set EDFORMER_API_KEY")
+        _Supervisor(model, settings, port, Path(scratch)).run(on_ready)
 
 
 def _check_store(settings: Settings) -> None:
@@ -53,7 +53,7 @@ def _check_store(settings: Settings) -> None:
     try:
         store.ping()
     except Unavailable as error:
-        log("warning", f"not ready until the store answers: {error}")
+        logger.warning("not ready until the store answers: %s", error)
     finally:
         store.close()
 
@@ -101,7 +101,7 @@ class _Supervisor:
         while self._tick():
             if self._loading.warm():
                 self._take_over(self._loading)
-                log("info", "ready", url=self._port.url)
+                logger.info("ready", extra={"url": self._port.url})
                 on_ready(self._port.url)
                 return
 
@@ -124,11 +124,11 @@ class _Supervisor:
             if self._loading is None and self._swap_wanted:
                 self._swap_wanted = False
                 self._loading = self._load()
-                log("info", "loading a model to swap in", model_version=self._loading.version)
+                logger.info("loading a model to swap in", extra={"model_version": self._loading.version})
             elif self._loading and self._loading.warm():
                 self._take_over(self._loading)
         except Exception as error:  # whatever is wrong with a new model, it must not stop the old one
-            log("error", f"the old model goes on serving: {error}")
+            logger.error("the old model goes on serving: %s", error)
             self._dismiss(self._loading, STOP)
             self._loading = None
 

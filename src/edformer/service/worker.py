@@ -13,19 +13,28 @@ from typing import NoReturn
 
 from edformer.errors import EdFormerError
 from edformer.service.gate import Gate
-from edformer.service.logging import flush, start_logging
+from edformer.service.logging import json_logging
 from edformer.service.port import Port, PortServer
 from edformer.service.settings import Settings
+from edformer.service.stray import divert_output
 from edformer.state.urls import open_store
 
 SERVE, RETIRE, STOP = "serve", "retire", "stop"
 """The supervisor's orders. The worker's one message is None when it is warm, or else why it cannot serve."""
 
 
-def run_worker(model_path: Path, settings: Settings, port: Port, pipe: Connection) -> NoReturn:
+def run_worker(
+    model_path: Path, settings: Settings, port: Port, pipe: Connection, output: Connection
+) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal signals the whole group; the supervisor acts
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    start_logging()
+    with json_logging():
+        divert_output(output)
+        _work(model_path, settings, port, pipe)
+    os._exit(0)  # unloading TensorFlow takes seconds, and there is nothing to save
+
+
+def _work(model_path: Path, settings: Settings, port: Port, pipe: Connection) -> None:
     try:
         app = _load(model_path, settings)
     except Exception as error:
@@ -39,8 +48,6 @@ def run_worker(model_path: Path, settings: Settings, port: Port, pipe: Connectio
         if _await_order(pipe, ready=True) == SERVE:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)  # uvicorn drains on it, then raises it again
             _Server(app, port, settings, pipe).run([port.listener])
-    flush()
-    os._exit(0)  # unloading TensorFlow takes seconds, and there is nothing to save
 
 
 def _load(model_path: Path, settings: Settings) -> Gate:

@@ -17,10 +17,10 @@ from edformer.model.folder import SAVED_MODEL, ModelFolder
 from edformer.model.layers import Pass
 from edformer.model.network import Inputs, Network, causal
 from edformer.model.presets import preset_named
-from edformer.training.batches import Batches
-from edformer.training.census import take_census
+from edformer.training.data.batches import Batches
+from edformer.training.data.split import FOLDS, SplitDataset
+from edformer.training.items.statistics import item_statistics
 from edformer.training.settings import Recipe
-from edformer.training.split import FOLDS, SplitDataset
 
 EPOCHS = 2
 MASKED_SHARE = 0.15
@@ -28,10 +28,10 @@ MASKED_SHARE = 0.15
 
 def pretrained(data: SplitDataset, recipe: Recipe, path: Path) -> ModelFolder:
     """A base to fine-tune, which has seen no outcome."""
-    census, catalogue, preset = take_census(data), data.dataset.catalogue, preset_named(recipe.preset)
-    features = FeatureSettings(chosen_options=census.chosen_options)
+    statistics, catalogue, preset = item_statistics(data), data.dataset.catalogue, preset_named(recipe.preset)
+    features = FeatureSettings(chosen_options=statistics.chosen_options)
     keras.utils.set_random_seed(recipe.seed)
-    network = Network(preset, census.vocabulary)
+    network = Network(preset, statistics.vocabulary)
     head = keras.layers.Dense(network.content.input_dim)
     head.build([None, preset.width])
     optimiser = keras.optimizers.Adam(recipe.learning_rate / 2)
@@ -53,11 +53,11 @@ def pretrained(data: SplitDataset, recipe: Recipe, path: Path) -> ModelFolder:
             [pair for pair in zip(gradients, weights, strict=True) if pair[0] is not None]
         )
 
-    featurisers = [Featuriser(census.vocabulary, catalogue, features)] * FOLDS
+    featurisers = [Featuriser(statistics.vocabulary, catalogue, features)] * FOLDS
     batches = Batches(data, featurisers, recipe.batch_size, recipe.seed)
     for epoch in range(EPOCHS):
         for batch in batches.epoch(epoch):
             step(Inputs(**batch.inputs))
     export(network, path / SAVED_MODEL)
-    unmeasured = replace(census.vocabulary, support=[0] * len(census.vocabulary.questions))
+    unmeasured = replace(statistics.vocabulary, support=[0] * len(statistics.vocabulary.questions))
     return ModelFolder(path, "pre-trained", recipe.preset, preset, features, {}, unmeasured, catalogue)

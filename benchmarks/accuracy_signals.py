@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.baselines import log_arguments
-from edformer.events import NO_TIME, QUESTION, UNKNOWN, Events, Log
+from edformer.evaluation.scores import Array, score
+from edformer.events import NO_TIME, QUESTION, UNKNOWN, Events, Log, answered
 from edformer.logs.dataset import Dataset, MemoryDataset, blocks
 from edformer.logs.source import open_log
-from edformer.training.scores import Array, score
+from edformer.training.data.split import split_learners
 from edformer.training.settings import TrainSettings
-from edformer.training.split import answered, split_learners
 from edformer.training.start import load_tensorflow
 
 
@@ -51,8 +51,8 @@ def cross_validate(
 ) -> list[tuple[Array, Array]]:
     """Each learner's outcomes, and their predictions by a model that was trained on the other folds."""
     from benchmarks.accuracy_pretraining import pretrained
-    from edformer.model.signatures import load_signatures
-    from edformer.training.evaluation import predict_log
+    from edformer.evaluation.evaluate import predict_log
+    from edformer.inference.tensorflow.signatures import load_signatures
     from edformer.training.run import train
 
     names = {code: name for log in blocks(dataset) for code, name in log.names.items()}

@@ -17,16 +17,17 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from edformer.evaluation.histories import Histories
+from edformer.evaluation.scores import Array, Scores, score
+from edformer.events import answered
 from edformer.features import tokens as t
 from edformer.features.featuriser import FeatureSettings, Featuriser
 from edformer.logs.dataset import Dataset, blocks
 from edformer.logs.source import open_log
 from edformer.model.folder import ModelFolder, read_folder
-from edformer.training.census import take_census
-from edformer.training.histories import Histories
-from edformer.training.scores import Array, Scores, score
+from edformer.training.data.split import HELD_OUT, SplitDataset, split_learners
+from edformer.training.items.statistics import item_statistics
 from edformer.training.settings import TrainSettings
-from edformer.training.split import HELD_OUT, SplitDataset, answered, split_learners
 from edformer.training.start import load_tensorflow
 
 
@@ -43,10 +44,10 @@ class Table:
 
 def tables(data: SplitDataset, test: Dataset, current_gap: bool = True) -> tuple[Table, Table, Table]:
     """The rows to train on, to validate on and to score."""
-    census = take_census(data)
-    catalogue, features = data.dataset.catalogue, FeatureSettings(current_gap, census.chosen_options)
-    by_fold = [Featuriser(census.without(fold), catalogue, features) for fold in range(HELD_OUT + 1)]
-    final = Featuriser(census.vocabulary, catalogue, features)
+    statistics = item_statistics(data)
+    catalogue, features = data.dataset.catalogue, FeatureSettings(current_gap, statistics.chosen_options)
+    by_fold = [Featuriser(statistics.without(fold), catalogue, features) for fold in range(HELD_OUT + 1)]
+    final = Featuriser(statistics.vocabulary, catalogue, features)
     own = Histories.of(
         [(log.history(i), by_fold[fold]) for log, split in data for i, fold in enumerate(split.folds)]
     )
@@ -86,8 +87,8 @@ def boosted_trees(training: Table, validation: Table, test: Table) -> Array:
 
 
 def edformer_scores(folder: ModelFolder, test: Dataset) -> Scores:
-    from edformer.model.signatures import load_signatures
-    from edformer.training.evaluation import evaluate
+    from edformer.evaluation.evaluate import evaluate
+    from edformer.inference.tensorflow.signatures import load_signatures
 
     return evaluate(folder, load_signatures(folder), test).scores
 

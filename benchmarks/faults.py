@@ -21,12 +21,12 @@ from numpy.typing import NDArray
 from edformer.client.replay import replay
 from edformer.errors import EdFormerError
 from edformer.events import QUESTION, Events, Log
+from edformer.learners.transfer import export_logs
 from edformer.logs.blocks import learner_range
 from edformer.logs.simulator import simulate
 from edformer.logs.source import open_log
 from edformer.model.folder import read_folder
-from edformer.state.transfer import export_logs
-from edformer.state.urls import open_store
+from edformer.stores.urls import open_store
 from harness.faults import STORES, RepeatingClient, Schedule, deploy, fault_counts
 from harness.model import brief_model
 from harness.redis import HOST
@@ -104,8 +104,8 @@ def differing_learners(log: Log, exported: Iterable[Log]) -> list[str]:
 
 def evaluate(model: Path, log: Log) -> NDArray[np.floating]:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from edformer.model.signatures import load_signatures
-    from edformer.training.evaluation import predict_log
+    from edformer.evaluation.evaluate import predict_log
+    from edformer.inference.tensorflow.signatures import load_signatures
 
     folder = read_folder(model)
     return predict_log(folder, load_signatures(folder), log)

@@ -6,8 +6,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from edformer.state.transfer import export_logs
-from edformer.state.urls import open_store
+from edformer.learners.transfer import export_logs
+from edformer.stores.urls import open_store
 from harness.redis import Redis, wait_until
 from harness.service import Service
 

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from edformer.api.replies import PredictReply
 from edformer.client.http import Client
-from edformer.service.replies import PredictReply
 from harness.proxy import Proxy
 from harness.redis import HOST, Cluster, Deployment, Options, Redis, Sentinel, wait_until
 from harness.service import START_SECONDS, Service

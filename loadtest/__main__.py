@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from edformer.errors import EdFormerError
 from edformer.model.folder import read_folder
-from edformer.state.urls import open_store
+from edformer.stores.urls import open_store
 from harness.model import brief_model
 from harness.redis import Redis
 from harness.service import Service

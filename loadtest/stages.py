@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 
 from edformer.client.http import Client
 from edformer.features.featuriser import Featuriser
+from edformer.learners.transfer import import_log
 from edformer.logs.dataset import blocks
 from edformer.logs.simulator import simulate
-from edformer.state.store import Store
-from edformer.state.transfer import import_log
+from edformer.stores.store import Store
 from loadtest.arrivals import at_rate
 from loadtest.report import CLOSED, OPEN, Result
 from loadtest.scripts import LEARNERS, QUESTIONS, Sample, learner_ids

@@ -17,9 +17,9 @@ def simulated(tmp_path_factory):
 @pytest.fixture(scope="session")
 def model_path(simulated, tmp_path_factory):
     """A t-0, trained briefly on `simulated`. Copy it before changing it."""
+    from edformer.training.data.split import split_learners
     from edformer.training.run import train
     from edformer.training.settings import TrainSettings
-    from edformer.training.split import split_learners
 
     dataset = open_log(simulated / "train.csv", simulated / "questions.csv", simulated / "lectures.csv")
     path = tmp_path_factory.mktemp("trained") / "model"

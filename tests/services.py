@@ -7,16 +7,16 @@ import httpx
 import pytest
 import uvicorn
 
+from edformer.engine.settings import Settings
 from edformer.logs.source import open_log
-from edformer.service.settings import Settings
-from edformer.state.urls import open_store
+from edformer.stores.urls import open_store
 from harness.redis import HOST, free_port, wait_until
 
 
 @pytest.fixture(scope="session")
 def model(model_path):
     """Its cache is shared by all tests, and holds about 140 learners."""
-    from edformer.service.engine import Model
+    from edformer.engine.engine import Model
 
     return Model(model_path, 20 << 20)
 
@@ -30,8 +30,8 @@ def held_out(simulated):
 @pytest.fixture(scope="session")
 def evaluated(model):
     """Gives a log's predictions as `evaluate` makes them."""
-    from edformer.model.signatures import load_signatures
-    from edformer.training.evaluation import predict_log
+    from edformer.evaluation.evaluate import predict_log
+    from edformer.inference.tensorflow.signatures import load_signatures
 
     signatures = load_signatures(model.folder)
     return lambda log: predict_log(model.folder, signatures, log)
@@ -40,8 +40,8 @@ def evaluated(model):
 @contextmanager
 def serving(model, store_url, **settings):
     """Gives the URL of the real application, on uvicorn in a thread."""
-    from edformer.service.app import create_app
-    from edformer.service.engine import Engine
+    from edformer.api.app import create_app
+    from edformer.engine.engine import Engine
 
     chosen = Settings(store=store_url, **{"no_access_log": True, **settings})
     with closing(open_store(store_url, chosen.store_timeout)) as store:

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from edformer.state.urls import open_store
+from edformer.stores.urls import open_store
 from harness.redis import Certificates, Cluster, Options, Redis, Sentinel
 
 

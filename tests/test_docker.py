@@ -18,7 +18,7 @@ import pytest
 import yaml
 
 from edformer.client.http import Client
-from edformer.service.settings import Settings
+from edformer.engine.settings import Settings
 from harness.redis import HOST, Options, Redis, free_port, wait_until
 
 ROOT = Path(__file__).parents[1]

@@ -11,15 +11,15 @@ import pytest
 
 from edformer import Predictor
 from edformer.catalogue import Content
+from edformer.engine.engine import Model
 from edformer.errors import NewerFormat
 from edformer.events import blank_events
 from edformer.features.passage import Passage
-from edformer.model.runner import Window
-from edformer.service.engine import Model
-from edformer.state.store import Read, Write
-from edformer.state.transfer import export_logs
-from edformer.state.urls import open_store
-from edformer.training.additions import add_questions
+from edformer.inference.runner import Window
+from edformer.learners.transfer import export_logs
+from edformer.model.additions import add_questions
+from edformer.stores.store import Read, Write
+from edformer.stores.urls import open_store
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "state-v1.json").read_text())

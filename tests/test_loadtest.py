@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from edformer.state.urls import open_store
+from edformer.stores.urls import open_store
 from harness.redis import HOST
 from loadtest.arrivals import at_rate
 from loadtest.report import CLOSED, OPEN, Result, write_report

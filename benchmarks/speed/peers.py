@@ -35,7 +35,7 @@ class FullWindow:
     def __init__(self, model: Path, batch: int | None = None) -> None:
         import tensorflow as tf
 
-        from edformer.model.signatures import load_signatures
+        from edformer.inference.tensorflow.signatures import load_signatures
 
         folder = read_folder(model)
         self._call = load_signatures(folder)["serving_default"]

@@ -13,11 +13,11 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from edformer.events import Log
+from edformer.learners.transfer import import_log
 from edformer.logs.simulator import simulate
 from edformer.logs.writer import write_catalogue, write_log
 from edformer.model.folder import FORMAT_VERSION, read_folder
-from edformer.state.transfer import import_log
-from edformer.state.urls import open_store
+from edformer.stores.urls import open_store
 from harness.redis import Redis
 from harness.service import Service
 

@@ -49,6 +49,11 @@ def blank_events(count: int) -> Events:
     return np.array([Event(0, 0)], EVENT).repeat(count)
 
 
+def answered(events: Events) -> NDArray[np.bool_]:
+    """The events that are scored: questions with a known outcome."""
+    return (events["kind"] == QUESTION) & (events["outcome"] != UNKNOWN)  # type: ignore[no-any-return]
+
+
 def container_starts(events: Events) -> NDArray[np.bool_]:
     """Which of one learner's events open a container."""
     container = events["container"]

@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 from edformer import EdFormerError, Predictor
 from edformer.catalogue import Content
 from edformer.cli import app
+from edformer.model.additions import add_questions
 from edformer.model.folder import read_folder
-from edformer.service.generation import fingerprint
-from edformer.training.additions import add_questions
+from edformer.server.pool import fingerprint
 
 HEADER = "question_id,part,tags,correct_answer\n"
 

@@ -8,15 +8,15 @@ from typer.testing import CliRunner
 
 from edformer.cli import app
 from edformer.errors import EdFormerError
+from edformer.evaluation.record import RECORD
 from edformer.features.tokens import FIRST_CONTENT
 from edformer.logs.simulator import simulate
 from edformer.model.folder import VOCABULARY, read_folder
 from edformer.model.network import Network
+from edformer.training.data.split import split_learners
 from edformer.training.growth import grow
-from edformer.training.record import RECORD
 from edformer.training.run import train
 from edformer.training.settings import TrainSettings
-from edformer.training.split import split_learners
 
 
 def audit(model, out, *flags):

@@ -11,15 +11,15 @@ from edformer.features.cells import CELL
 from edformer.features.featuriser import NO_CELLS, FeatureSettings, Featuriser, Stretch
 from edformer.ids import NO_ID
 from edformer.logs.simulator import simulate
-from edformer.training.census import take_census
-from edformer.training.split import split_learners
+from edformer.training.data.split import split_learners
+from edformer.training.items.statistics import item_statistics
 
 DATASET = simulate(20, 3000, seed=0, questions=60)
 
 
 @pytest.fixture(scope="module")
 def vocabulary():
-    return take_census(split_learners(DATASET)).vocabulary
+    return item_statistics(split_learners(DATASET)).vocabulary
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from edformer.features.fingerprints import fingerprints
 from edformer.features.passage import BOOKMARK_BYTES, passage
 from edformer.features.window import anchor
 from edformer.logs.simulator import simulate
-from edformer.training.census import take_census
-from edformer.training.split import split_learners
+from edformer.training.data.split import split_learners
+from edformer.training.items.statistics import item_statistics
 
 DATASET = simulate(20, 4000, seed=0, questions=60)
 LOG = DATASET.block(0)
@@ -18,7 +18,9 @@ EVENTS = LOG.history(np.diff(LOG.offsets).argmax())[:300]
 
 @pytest.fixture(scope="module")
 def featuriser():
-    return Featuriser(take_census(split_learners(DATASET)).vocabulary, DATASET.catalogue, FeatureSettings())
+    return Featuriser(
+        item_statistics(split_learners(DATASET)).vocabulary, DATASET.catalogue, FeatureSettings()
+    )
 
 
 def as_stored(featuriser, events):
@@ -78,7 +80,7 @@ def test_an_event_that_is_sent_again_gets_no_token_from_beyond_it(featuriser):
 
 
 def test_another_featurisers_bookmark_is_ignored(featuriser):
-    vocabulary = take_census(split_learners(DATASET)).vocabulary
+    vocabulary = item_statistics(split_learners(DATASET)).vocabulary
     other = Featuriser(vocabulary, DATASET.catalogue, FeatureSettings(current_gap=False))
     bookmark = check(other, EVENTS[:100], None, 100).bookmark
     assert len(check(featuriser, EVENTS[:101], bookmark, 101).newest) == 101

@@ -3,13 +3,13 @@ import sys
 
 import numpy as np
 
+from edformer.evaluation.scores import sigmoid
 from edformer.features.tokens import tensors
 from edformer.features.window import WINDOW
 from edformer.logs.simulator import simulate
 from edformer.model.folder import SAVED_MODEL, read_folder
 from edformer.model.network import Inputs, Network
 from edformer.training.growth import grow
-from edformer.training.scores import sigmoid
 
 WITHOUT_EDFORMER = """
 import sys

@@ -23,7 +23,7 @@ from edformer.logs.source import open_log
 from edformer.model import network
 from edformer.training.run import train
 from edformer.training.settings import TrainSettings
-from edformer.training.split import split_learners
+from edformer.training.data.split import split_learners
 
 data, settings = split_learners(open_log(Path(sys.argv[1]))), TrainSettings(preset="baby", epochs=2)
 two = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])

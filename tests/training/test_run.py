@@ -7,20 +7,20 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError, NewerFormat
+from edformer.evaluation.evaluate import evaluate, predict_log
+from edformer.evaluation.record import RECORD, read_record
 from edformer.events import QUESTION, UNKNOWN
+from edformer.inference.tensorflow.signatures import load_signatures
 from edformer.logs.dataset import MemoryDataset
 from edformer.logs.simulator import simulate
 from edformer.logs.source import open_log
 from edformer.model.folder import read_folder
-from edformer.model.signatures import load_signatures
 from edformer.training import checkpoint
-from edformer.training.evaluation import evaluate, predict_log
+from edformer.training.data.split import split_learners
 from edformer.training.growth import saved_weights
 from edformer.training.monitor import Monitor
-from edformer.training.record import RECORD, read_record
 from edformer.training.run import train
 from edformer.training.settings import RunOptions, TrainSettings
-from edformer.training.split import split_learners
 
 DATA = split_learners(simulate(50, 5000, seed=0))
 BABY = TrainSettings(preset="baby", epochs=3)

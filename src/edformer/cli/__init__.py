@@ -23,7 +23,7 @@ for found in iter_modules(__path__):
     if hasattr(module, "command"):
         app.command(found.name.rstrip("_").replace("_", "-"))(module.command)
 
-EXTRAS = {"fastexcel", "h5py", "jinja2", "keras", "matplotlib", "polars", "sklearn", "tensorboard"}
+EXTRAS = {"fastexcel", "h5py", "jinja2", "keras", "matplotlib", "polars", "tensorboard"}
 
 
 def main() -> None:

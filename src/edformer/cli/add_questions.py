@@ -26,8 +26,8 @@ def command(
     verbatim_ids: VerbatimIds = False,
 ) -> None:
     """Add questions to a model, or update them, without retraining. A running service follows."""
-    from edformer.logs.catalogues import CATALOGUE_FIELDS, read_catalogue
-    from edformer.training.additions import add_questions
+    from edformer.logs.layouts.catalogues import CATALOGUE_FIELDS, read_catalogue
+    from edformer.model.additions import add_questions
 
     say = partial(print, file=sys.stderr)
     fields, columns = [field for field in CATALOGUE_FIELDS if field.startswith("questions.")], {}

@@ -15,9 +15,9 @@ def command(
     ] = None,
 ) -> None:
     """List the questions whose key looks wrong, or that behaved oddly in training."""
+    from edformer.evaluation.audit import audit, write_audit
+    from edformer.evaluation.record import read_record
     from edformer.model.folder import read_folder
-    from edformer.training.audit import audit, write_audit
-    from edformer.training.record import read_record
     from edformer.training.start import load_tensorflow
 
     folder = read_folder(model)

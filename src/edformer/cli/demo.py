@@ -14,8 +14,8 @@ from urllib.parse import quote
 
 import typer
 
+from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
-from edformer.service.settings import Settings
 
 SIMULATION = ["--learners", "600", "--rows", "60000"]
 TRAINING = ["--preset", "t-0", "--epochs", "3"]
@@ -29,10 +29,10 @@ def command(
     ] = Settings.port,
 ) -> None:
     """Train a small model on simulated learners and serve it. Nothing is left behind."""
-    from edformer.service.port import Port
-    from edformer.service.supervisor import serve
+    from edformer.server.listener import Listener
+    from edformer.server.supervisor import serve
 
-    Port.open(Settings.host, port).close()  # a port that is taken must not cost a training run
+    Listener.open(Settings.host, port).close()  # a port that is taken must not cost a training run
     for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:  # until `serve` sets its own
         signal.signal(stop, lambda *_: sys.exit(0))
     with TemporaryDirectory(prefix="edformer-demo-") as scratch:

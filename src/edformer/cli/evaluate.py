@@ -18,10 +18,10 @@ def command(
     report: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")] = None,
 ) -> None:
     """Score a model on a log, starting each learner from an empty history."""
+    from edformer.evaluation.record import read_record
     from edformer.files import replacing
     from edformer.logs.predictions import PredictionsFile
     from edformer.model.folder import read_folder
-    from edformer.training.record import read_record
 
     folder = read_folder(model)
     dataset = log.open(folder.catalogue)
@@ -29,13 +29,13 @@ def command(
         rows = files.enter_context(PredictionsFile(predictions)) if predictions else None
         page = (files.enter_context(replacing(report)), read_record(folder)) if report else None
 
-        from edformer.model.signatures import load_signatures
-        from edformer.training.evaluation import evaluate
-        from edformer.training.summary import json_summary, text_summary
+        from edformer.evaluation.evaluate import evaluate
+        from edformer.evaluation.summary import json_summary, text_summary
+        from edformer.inference.tensorflow.signatures import load_signatures
 
         result = evaluate(folder, load_signatures(folder), dataset, rows.add if rows else None)
         if page:
-            from edformer.training.report import report_page
+            from edformer.evaluation.report import report_page
 
             page[0].write_text(report_page(folder, page[1], result, log.path.name), encoding="utf-8")
     print(json_summary(folder, result) if as_json else text_summary(result))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edformer.state.urls import DEFAULT_STORE
+from edformer.stores.urls import DEFAULT_STORE
 
 
 def command(
@@ -15,9 +15,9 @@ def command(
 ) -> None:
     """Write every learner's history as a log that train and import read."""
     from edformer.events import Log
+    from edformer.learners.transfer import export_logs
     from edformer.logs.writer import write_log
-    from edformer.state.transfer import export_logs
-    from edformer.state.urls import open_store
+    from edformer.stores.urls import open_store
 
     learners = events = 0
 

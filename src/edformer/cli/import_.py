@@ -7,7 +7,7 @@ from typer import Option
 
 from edformer.cli.log_options import LogArgument, reads_log
 from edformer.cli.progress import progress
-from edformer.state.urls import DEFAULT_STORE
+from edformer.stores.urls import DEFAULT_STORE
 
 
 @reads_log
@@ -17,9 +17,9 @@ def command(
     model: Annotated[Path | None, Option(help="Build the aggregates for this model too.")] = None,
 ) -> None:
     """Add a log to learners' histories. It is safe to run again, and beside a running service."""
+    from edformer.learners.transfer import check_import, import_log, logs_to_import
     from edformer.model.folder import read_folder
-    from edformer.state.transfer import check_import, import_log, logs_to_import
-    from edformer.state.urls import open_store
+    from edformer.stores.urls import open_store
 
     folder = read_folder(model) if model else None
     dataset = log.open(folder.catalogue if folder else None)

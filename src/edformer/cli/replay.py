@@ -30,8 +30,8 @@ def command(
     import numpy as np
 
     from edformer.client.http import Client
-    from edformer.logs.groups import is_group_file
-    from edformer.training.scores import score
+    from edformer.evaluation.scores import score
+    from edformer.logs.layouts.groups import is_group_file
 
     with Client(url, api_key) as client:
         client.wait_until_ready()
@@ -83,7 +83,7 @@ def _play_groups(
     """The same for a file of groups. Its last group has no outcomes, so the CSV leaves those blank."""
     from edformer.client.replay import replay_bodies
     from edformer.files import replacing
-    from edformer.logs.groups import read_groups
+    from edformer.logs.layouts.groups import read_groups
     from edformer.logs.predictions import COLUMNS
     from edformer.spreadsheet import as_text
 

@@ -59,9 +59,9 @@ def command(
     tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Write TensorBoard logs here.")] = None,
 ) -> None:
     """Train a model on a log, validating on learners that are held out of it."""
+    from edformer.model.destination import check_destination
     from edformer.model.folder import read_folder
-    from edformer.training.destination import check_destination
-    from edformer.training.split import split_learners
+    from edformer.training.data.split import split_learners
     from edformer.training.start import load_tensorflow
 
     settings = TrainSettings(

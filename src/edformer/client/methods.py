@@ -8,9 +8,7 @@ from typing import Any, Self
 
 import orjson
 
-from edformer.errors import EdFormerError
-from edformer.ids import Id, new_row_id
-from edformer.service.replies import (
+from edformer.api.replies import (
     FeedbackReply,
     HistoryReply,
     ModelReply,
@@ -18,6 +16,8 @@ from edformer.service.replies import (
     RankReply,
     UserReply,
 )
+from edformer.errors import EdFormerError
+from edformer.ids import Id, new_row_id
 
 Entries = Iterable[int | None] | str | None
 

@@ -10,14 +10,14 @@ from urllib.parse import quote
 
 import orjson
 
+from edformer.api.replies import HistoryReply, ModelReply, UserReply
+from edformer.api.schemas import FeedbackRequest, Page, PredictRequest, RankRequest, check_size, parse
 from edformer.client.methods import Methods, encode, id_text
+from edformer.engine.engine import ChangeRequest, Engine, Model
+from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
 from edformer.ids import Id, as_id
-from edformer.service.engine import ChangeRequest, Engine, Model
-from edformer.service.replies import HistoryReply, ModelReply, UserReply
-from edformer.service.schemas import FeedbackRequest, Page, PredictRequest, RankRequest, check_size, parse
-from edformer.service.settings import Settings
-from edformer.state.urls import open_store
+from edformer.stores.urls import open_store
 
 _CHANGES: Mapping[str, type[ChangeRequest]] = {"/predict": PredictRequest, "/feedback": FeedbackRequest}
 

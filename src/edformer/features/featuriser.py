@@ -9,7 +9,7 @@ import numpy as np
 from edformer.catalogue import Catalogue, Content
 from edformer.events import LECTURE, QUESTION, Events
 from edformer.features.cells import CELL, Cells
-from edformer.features.fold import ENTRY, FOLD_VERSION, fold
+from edformer.features.scan import ENTRY, FOLD_VERSION, fold
 from edformer.features.tokens import FIRST_CONTENT, TAGS, UNKNOWN_LECTURE, UNKNOWN_QUESTION, Tokens
 from edformer.features.vocabulary import Vocabulary
 from edformer.ids import code_of

@@ -12,17 +12,17 @@ import polars as pl
 from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError
 from edformer.events import LECTURE, UNKNOWN, Log
-from edformer.logs import histories
-from edformer.logs.catalogues import CATALOGUE_FIELDS, add_content, completed
-from edformer.logs.chunks import Chunk
-from edformer.logs.columns import LOG_HEADERS, Vocabulary
-from edformer.logs.folders import read_folder
-from edformer.logs.layout import Layout
+from edformer.logs.formats.chunks import Chunk
+from edformer.logs.formats.folders import read_folder
+from edformer.logs.formats.tables import Warn, read_table
+from edformer.logs.layouts.catalogues import CATALOGUE_FIELDS, add_content, completed
+from edformer.logs.layouts.columns import LOG_HEADERS, Vocabulary
+from edformer.logs.layouts.layout import Layout
 from edformer.logs.options import ReadOptions
-from edformer.logs.rows import grade, parse_rows
-from edformer.logs.tables import Warn, read_table
-from edformer.logs.tags import split_tags
-from edformer.logs.times import Clock, TimeSurvey
+from edformer.logs.parsing import histories
+from edformer.logs.parsing.rows import grade, parse_rows
+from edformer.logs.parsing.tags import split_tags
+from edformer.logs.parsing.times import Clock, TimeSurvey
 
 
 class LogReader:

@@ -13,13 +13,13 @@ from edformer.catalogue import Catalogue
 from edformer.events import Log
 from edformer.files import replacing
 from edformer.logs.blocks import BLOCK_EVENTS, block_ranges, digest_of, learner_range
-from edformer.logs.catalogues import completed, read_catalogue
 from edformer.logs.dataset import Dataset, blocks
-from edformer.logs.hdf5 import PreparedDataset, PreparedWriter, is_prepared
+from edformer.logs.formats.hdf5 import PreparedDataset, PreparedWriter, is_prepared
+from edformer.logs.formats.tables import Warn
+from edformer.logs.layouts.catalogues import completed, read_catalogue
 from edformer.logs.options import ReadOptions
 from edformer.logs.reader import LogReader
 from edformer.logs.spill import regrouped
-from edformer.logs.tables import Warn
 
 Source = LogReader | PreparedDataset
 

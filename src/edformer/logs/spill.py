@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from edformer.logs.blocks import batched, block_ranges
-from edformer.logs.parquet import scan, write_piece
+from edformer.logs.formats.parquet import scan, write_piece
 
 _BUCKETS = 1 << 16
 _RUN_ROWS = 500_000

@@ -17,8 +17,8 @@ from edformer.events import LECTURE, NO_TIME, UNKNOWN, Log, blank_events
 from edformer.files import replacing
 from edformer.ids import FIRST_HASHED, NO_ID
 from edformer.logs.blocks import batched, joined, learner_of_events
-from edformer.logs.columns import POSITION
-from edformer.logs.parquet import write_parquet
+from edformer.logs.formats.parquet import write_parquet
+from edformer.logs.layouts.columns import POSITION
 from edformer.spreadsheet import as_text
 
 _EMPTY = Log([], np.zeros(1, np.int64), blank_events(0), {})

@@ -15,6 +15,7 @@ from edformer.model.presets import Preset
 FORMAT_VERSION = 2
 """Version 1 differs only in what its step caches: keys and values, where 2 keeps their sources."""
 CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL = "config.json", "catalogue.json", "vocabulary.json", "saved_model"
+RECORD = "training.json"  # for reports and audits; serving does not read it
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ import numpy as np
 import orjson
 
 from edformer.errors import EdFormerError, NewerFormat
+from edformer.evaluation.record import EpochRecord
+from edformer.evaluation.scores import Array
 from edformer.files import replacing
-from edformer.training.record import EpochRecord
-from edformer.training.scores import Array
 
 FORMAT_VERSION = 1
 

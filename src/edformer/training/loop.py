@@ -7,11 +7,11 @@ from itertools import accumulate, islice
 import numpy as np
 
 from edformer.errors import EdFormerError
+from edformer.evaluation.record import EpochRecord
 from edformer.features import tokens as t
-from edformer.training.batches import Batch, Batches
 from edformer.training.checkpoint import Checkpoint, Progress
+from edformer.training.data.batches import Batch, Batches
 from edformer.training.monitor import Monitor
-from edformer.training.record import EpochRecord
 from edformer.training.settings import Recipe, rate_share
 from edformer.training.trainer import StepResult, Trainer
 from edformer.training.validation import Validation

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from tensorboard.summary import Writer
 
-from edformer.training.record import EpochRecord
+from edformer.evaluation.record import EpochRecord
 
 QUIET_SECONDS = 60  # where there is no terminal for a bar, a line is printed this often
 

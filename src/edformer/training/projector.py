@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from edformer.catalogue import Content
+from edformer.evaluation.audit import Verdict
 from edformer.features.tokens import FIRST_CONTENT
 from edformer.files import replacing
 from edformer.model.folder import ModelFolder
 from edformer.spreadsheet import as_text
-from edformer.training.audit import Verdict
 from edformer.training.growth import saved_weights
 
 CONFIG = """\

@@ -10,25 +10,25 @@ import orjson
 import tensorflow as tf
 
 from edformer.errors import EdFormerError
+from edformer.evaluation.answers import sum_answers
+from edformer.evaluation.record import TrainingRecord
+from edformer.evaluation.scores import Array
 from edformer.features.featuriser import FeatureSettings, Featuriser
-from edformer.features.fold import FOLD_VERSION
+from edformer.features.scan import FOLD_VERSION
+from edformer.model.destination import replacing_folder
 from edformer.model.export import export
-from edformer.model.folder import SAVED_MODEL, ModelFolder
+from edformer.model.folder import RECORD, SAVED_MODEL, ModelFolder
 from edformer.model.network import Network
 from edformer.model.presets import preset_named
-from edformer.training.answers import sum_answers
-from edformer.training.batches import Batches
-from edformer.training.census import EMPTY, take_census
 from edformer.training.checkpoint import Checkpoint, Progress
-from edformer.training.destination import replacing_folder
+from edformer.training.data.batches import Batches
+from edformer.training.data.split import FOLDS, SplitDataset
 from edformer.training.distribution import is_chief
 from edformer.training.growth import grow
+from edformer.training.items.statistics import EMPTY, item_statistics
 from edformer.training.loop import Loop
 from edformer.training.monitor import Monitor, monitoring
-from edformer.training.record import RECORD, TrainingRecord
-from edformer.training.scores import Array
 from edformer.training.settings import Recipe, RunOptions, TrainSettings
-from edformer.training.split import FOLDS, SplitDataset
 from edformer.training.trainer import State, Trainer, flat_weights, set_flat_weights
 from edformer.training.validation import Validation
 
@@ -47,8 +47,8 @@ def train(
     strategy = strategy or tf.distribute.get_strategy()
     dataset, chief = data.dataset, is_chief(strategy)
     recipe = settings.recipe(dataset.event_count, strategy.num_replicas_in_sync, base)
-    census = take_census(data, base.vocabulary if base else EMPTY)
-    chosen_options = census.chosen_options or (base is not None and base.features.chosen_options)
+    statistics = item_statistics(data, base.vocabulary if base else EMPTY)
+    chosen_options = statistics.chosen_options or (base is not None and base.features.chosen_options)
     features = FeatureSettings(recipe.current_gap, chosen_options)
     model = ModelFolder(
         out,
@@ -57,10 +57,12 @@ def train(
         preset_named(recipe.preset),
         features,
         {},
-        census.vocabulary,
+        statistics.vocabulary,
         dataset.catalogue,
     )
-    featurisers = [Featuriser(census.without(fold), model.catalogue, features) for fold in range(FOLDS + 1)]
+    featurisers = [
+        Featuriser(statistics.without(fold), model.catalogue, features) for fold in range(FOLDS + 1)
+    ]
     checkpoint = Checkpoint(out, _identity(data, recipe, strategy, base))
 
     network = _network(model, recipe.seed, recipe.mixed_precision)

@@ -11,11 +11,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from edformer.evaluation.histories import Predictions
+from edformer.evaluation.scores import Array
 from edformer.model.network import Inputs, Logits, Network
-from edformer.training.batches import Batch
+from edformer.training.data.batches import Batch
 from edformer.training.distribution import scatter
-from edformer.training.histories import Predictions
-from edformer.training.scores import Array
 
 OPTION_WEIGHT = 0.3  # of the chosen option's loss, beside that of correctness
 WEIGHT_DECAY = 0.05

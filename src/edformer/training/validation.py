@@ -1,20 +1,15 @@
 """Scores on what training holds out: new learners, and the latest events of known ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from edformer.evaluation.histories import Forward, Histories
+from edformer.evaluation.record import ValidationScores
+from edformer.evaluation.scores import score
+from edformer.events import answered
 from edformer.features.featuriser import Featuriser
-from edformer.training.histories import Forward, Histories
-from edformer.training.scores import Scores, score
-from edformer.training.split import SplitDataset, answered
-
-
-@dataclass(frozen=True)
-class ValidationScores:
-    new_learners: Scores
-    known_learners: Scores | None  # None if no history is long enough to cut
+from edformer.training.data.split import SplitDataset
 
 
 class Validation:

@@ -1,0 +1,1 @@
+"""HTTP: the routes, their bodies, the middleware and the page."""

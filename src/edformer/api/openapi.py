@@ -1,0 +1,47 @@
+"""The OpenAPI description of each route. Routes parse their own bodies, in one pass, so it is given here."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic.json_schema import models_json_schema
+
+from edformer.api.replies import ErrorReply
+from edformer.api.schemas import Body, FeedbackRequest, PredictRequest, RankRequest
+
+EXAMPLES: dict[type[Body], dict[str, Any]] = {
+    PredictRequest: {"rows": [{"row_id": 1, "user_id": "example", "content_id": 41}]},
+    FeedbackRequest: {"answers": [{"user_id": "example", "row_id": 1, "answered_correctly": 1}]},
+    RankRequest: {"user_id": "example", "candidates": [41, 42], "target": 0.7},
+}
+_REFERENCE = "#/components/schemas/{model}"
+_ERRORS = {
+    401: "The API key is missing or wrong.",
+    404: "No such learner or event.",
+    409: "The request contradicts what is recorded.",
+    413: "A limit is exceeded.",
+    422: "A field is wrong.",
+    429: "Too many requests are waiting.",
+    503: "The store cannot be used now. It is safe to send the request again.",
+}
+
+
+def data_route(reply: Any = None, body: type[Body] | None = None) -> dict[str, Any]:
+    """Arguments for the decorator of a route that reads or changes data."""
+    extra: dict[str, Any] = {"security": [{"key": []}, {}]}
+    if body:
+        schema = {"schema": {"$ref": _REFERENCE.format(model=body.__name__)}, "example": EXAMPLES[body]}
+        extra["requestBody"] = {"required": True, "content": {"application/json": schema}}
+    return {
+        "response_model": reply,
+        "status_code": 200 if reply else 204,
+        "responses": {status: {"model": ErrorReply, "description": text} for status, text in _ERRORS.items()},
+        "openapi_extra": extra,
+    }
+
+
+def add_components(app: FastAPI) -> None:
+    """Call it after the last route is added."""
+    _, bodies = models_json_schema([(body, "validation") for body in EXAMPLES], ref_template=_REFERENCE)
+    components = app.openapi()["components"]  # FastAPI keeps this dict, and serves it
+    components["schemas"] |= bodies["$defs"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}

@@ -1,0 +1,1 @@
+"""All that a service does, with no HTTP."""

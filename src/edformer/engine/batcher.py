@@ -1,0 +1,119 @@
+"""Gathers waiting requests into batches and runs them off the event loop.
+
+There is no timer: an idle service starts a request at once, and a busy one takes whatever has arrived.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+from edformer.engine.metrics import Metrics
+from edformer.errors import Overloaded
+
+Request = TypeVar("Request")
+Reply = TypeVar("Reply")
+
+THREADS = 4  # while some wait for the model or the store, another has the interpreter
+WORTH_A_THREAD = 16  # fewer rows wait for a running batch to end, since each batch has a fixed cost
+BATCH_ROWS = 64
+LARGE_ROWS = 256  # larger requests get only one thread, which leaves the others to small ones
+ROWS_A_PLACE = 128  # a request takes a place in the queue for each this many rows
+
+
+@dataclass(slots=True)
+class _Waiting(Generic[Request, Reply]):
+    request: Request
+    rows: int
+    learners: Set[str]
+    reply: asyncio.Future[Reply]
+    since: float
+
+    @property
+    def places(self) -> int:
+        return 1 + self.rows // ROWS_A_PLACE
+
+
+class Batcher(Generic[Request, Reply]):
+    """Used from the event loop only. Requests that share a learner run one by one, in order of arrival."""
+
+    def __init__(
+        self, process: Callable[[list[Request]], Sequence[Reply | Exception]], places: int, metrics: Metrics
+    ) -> None:
+        self._process, self._places, self._metrics = process, places, metrics
+        self._threads = ThreadPoolExecutor(THREADS, "thread")
+        self._waiting: list[_Waiting[Request, Reply]] = []
+        self._running: list[list[_Waiting[Request, Reply]]] = []
+        self._taken = 0
+        self._dispatch_due = False
+
+    def check_room(self) -> None:
+        if self._taken >= self._places:
+            raise Overloaded("too many requests are waiting: try again shortly")
+
+    async def submit(self, request: Request, rows: int, learners: Set[str] = frozenset()) -> Reply:
+        self.check_room()
+        loop = asyncio.get_running_loop()
+        waiting = _Waiting[Request, Reply](request, rows, learners, loop.create_future(), time.perf_counter())
+        self._waiting.append(waiting)
+        self._taken += waiting.places
+        if len(self._running) < THREADS and not self._dispatch_due:
+            self._dispatch_due = True
+            loop.call_soon(self._dispatch)  # after the other requests that came in this turn of the loop
+        return await waiting.reply
+
+    def close(self) -> None:
+        self._threads.shutdown()
+
+    def _dispatch(self) -> None:
+        self._dispatch_due = False
+        while len(self._running) < THREADS and (batch := self._take()):
+            self._running.append(batch)
+            self._taken -= sum(waiting.places for waiting in batch)
+            self._metrics.stages("queue").observe(time.perf_counter() - batch[0].since)
+            requests = [waiting.request for waiting in batch]
+            done = asyncio.get_running_loop().run_in_executor(self._threads, self._process, requests)
+            done.add_done_callback(partial(self._finish, batch))
+
+    def _take(self) -> list[_Waiting[Request, Reply]]:
+        ready = sum(waiting.rows for waiting in self._waiting[:BATCH_ROWS])
+        running = [waiting for batch in self._running for waiting in batch]
+        if not ready or (
+            ready < WORTH_A_THREAD and any(waiting.rows < WORTH_A_THREAD for waiting in running)
+        ):
+            return []
+        # The runner pads its steps to 16 or 32 rows, so the rows beyond a multiple go with the next batch.
+        room = min(BATCH_ROWS, max(WORTH_A_THREAD, ready - ready % WORTH_A_THREAD))
+        large_running = any(waiting.rows > LARGE_ROWS for waiting in running)
+        busy = {learner for waiting in running for learner in waiting.learners}
+        batch: list[_Waiting[Request, Reply]] = []
+        rows, passed = 0, []
+        for number, waiting in enumerate(self._waiting):
+            if batch and rows + waiting.rows > room:
+                passed += self._waiting[number:]
+                break
+            if busy.isdisjoint(waiting.learners) and not (large_running and waiting.rows > LARGE_ROWS):
+                batch.append(waiting)
+                rows += waiting.rows
+            else:
+                passed.append(waiting)
+            busy.update(waiting.learners)
+        self._waiting = passed
+        return batch
+
+    def _finish(
+        self, batch: list[_Waiting[Request, Reply]], done: asyncio.Future[Sequence[Reply | Exception]]
+    ) -> None:
+        self._running = [other for other in self._running if other is not batch]
+        failure = done.exception()
+        for waiting, result in zip(batch, [failure] * len(batch) if failure else done.result(), strict=True):
+            if waiting.reply.cancelled():
+                continue
+            if isinstance(result, BaseException):
+                waiting.reply.set_exception(result)
+            else:
+                waiting.reply.set_result(result)
+        self._dispatch()

@@ -1,0 +1,95 @@
+"""Prometheus metrics. Under `serve`, every worker's are summed through files in a shared folder."""
+
+import math
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from edformer.api.replies import CalibrationBin, LiveScores
+
+FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+BINS = 10
+_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_ROWS = (1, 2, 4, 8, 16, 32, 64, 128, 512, 2048, 10_000)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        own = self._registry = CollectorRegistry()
+        if FOLDER_VARIABLE in os.environ:
+            self._registry = CollectorRegistry()
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"edformer_{name}", meaning, labels, registry=own)
+
+        def histogram(name: str, meaning: str, buckets: Sequence[float], *labels: str) -> Histogram:
+            return Histogram(f"edformer_{name}", meaning, labels, registry=own, buckets=buckets)
+
+        requests = histogram("request_seconds", "Time to answer.", _SECONDS, "method", "route", "status")
+        stages = histogram("stage_seconds", "Time in each stage. Score includes model.", _SECONDS, "stage")
+        self.requests, self.stages = cache(requests.labels), cache(stages.labels)  # `labels` is slow
+        self.batch_rows = histogram("batch_rows", "Rows in a batch.", _ROWS)
+        self.predictions = counter("predictions", "Questions scored.")
+        self.unknown_content = counter("unknown_content", "Questions scored that the model does not know.")
+        self._hits = counter("cache_hits", "Windows scored by a cached step.")
+        self._misses = counter("cache_misses", "Windows computed in full.")
+        self._log_loss = counter("live_log_loss", "The sum of log loss over first outcomes.")
+        live = (
+            counter("live_answers", "First outcomes, by tenth of the prediction.", "bin"),
+            counter("live_predicted", "The sum of their predictions.", "bin"),
+            counter("live_correct", "How many of them were right.", "bin"),
+        )
+        self._bins = [[total.labels(number) for total in live] for number in range(BINS)]
+
+    def stage(self, name: str) -> AbstractContextManager[object]:
+        return self.stages(name).time()
+
+    def count_windows(self, cached: int, total: int) -> None:
+        self._hits.inc(cached)
+        self._misses.inc(total - cached)
+
+    def count_outcomes(self, outcomes: Sequence[tuple[float, int]]) -> None:
+        """Each is a prediction that was served, and its outcome."""
+        bins = defaultdict(list)
+        for prediction, outcome in outcomes:
+            bins[min(int(prediction * BINS), BINS - 1)].append((prediction, outcome))
+        for number, pairs in bins.items():
+            amounts = len(pairs), *map(sum, zip(*pairs, strict=True))
+            for total, amount in zip(self._bins[number], amounts, strict=True):
+                total.inc(amount)
+        if outcomes:
+            self._log_loss.inc(-sum(math.log(max(p if right else 1 - p, 1e-7)) for p, right in outcomes))
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def live_scores(self) -> LiveScores:
+        totals = {
+            (
+                sample.name.removeprefix("edformer_live_").removesuffix("_total"),
+                sample.labels.get("bin"),
+            ): sample.value
+            for metric in self._registry.collect()
+            for sample in metric.samples
+        }
+        bins = [
+            CalibrationBin(
+                answers=int(count),
+                predicted=totals.get(("predicted", number), 0) / count,
+                observed=totals.get(("correct", number), 0) / count,
+            )
+            for number in map(str, range(BINS))
+            if (count := totals.get(("answers", number)))
+        ]
+        answers = sum(one["answers"] for one in bins)
+        return LiveScores(
+            answers=answers,
+            log_loss=totals["log_loss", None] / answers if answers else None,
+            calibration=bins,
+        )

@@ -1,0 +1,55 @@
+"""Everything that `serve` can be told. Each field is a flag and an `EDFORMER_*` variable."""
+
+from dataclasses import dataclass, field, fields
+from typing import Annotated, NamedTuple
+
+from edformer.errors import EdFormerError
+from edformer.stores.urls import DEFAULT_STORE
+
+
+class Flag(NamedTuple):
+    help: str
+    least: float | None = None
+    most: float | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: Annotated[str, Flag("Where learners' histories are kept.")] = field(
+        default=DEFAULT_STORE, repr=False
+    )
+    host: Annotated[str, Flag("The address to listen on.")] = "127.0.0.1"
+    port: Annotated[int, Flag("The port to listen on; 0 picks a free one.", 0, 65535)] = 8000
+    workers: Annotated[int, Flag("Processes, each with its own model and cache.", 1, 256)] = 1
+    cache_mb: Annotated[int, Flag("One worker's budget for cached windows, in MiB.", 0)] = 512
+    no_cache: Annotated[bool, Flag("Compute the full window for every prediction.")] = False
+    api_key: Annotated[str, Flag("The bearer key that data routes require.")] = field(default="", repr=False)
+    group_hours: Annotated[float, Flag("How long a group is remembered.", 1e-4, 24 * 365)] = 24.0
+    max_body_bytes: Annotated[int, Flag("The largest request body.", 1)] = 8 << 20
+    max_rows: Annotated[int, Flag("The most rows, or answers, in a request.", 1)] = 10_000
+    max_candidates: Annotated[int, Flag("The most candidates in a ranking.", 1)] = 20_000
+    max_id_length: Annotated[int, Flag("The most characters in an id.", 32)] = 256
+    max_queue: Annotated[int, Flag("Requests that may wait in a worker before it answers 429.", 1)] = 256
+    store_timeout: Annotated[
+        float, Flag("Seconds to wait for the store before answering 503.", 0.01, 3600)
+    ] = 5.0
+    drain_seconds: Annotated[float, Flag("How long requests in flight may take to finish at a stop.", 0)] = (
+        20.0
+    )
+    no_watch: Annotated[bool, Flag("Swap the model only on SIGHUP, not when its folder changes.")] = False
+    no_access_log: Annotated[bool, Flag("Do not log each request.")] = False
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, (_, least, most) = getattr(self, setting.name), setting.type.__metadata__[0]  # type: ignore[union-attr]
+            if least is not None and not least <= value <= (most or float("inf")):
+                bounds = f"from {least} to {most}" if most else f"at least {least}"
+                raise EdFormerError(f"--{setting.name.replace('_', '-')} must be {bounds}, not {value}")
+
+    @property
+    def cache_bytes(self) -> int:
+        return 0 if self.no_cache else self.cache_mb << 20
+
+    @property
+    def group_lifetime(self) -> float:
+        return self.group_hours * 3600

@@ -1,0 +1,56 @@
+"""An evaluation as JSON, and as text for a terminal."""
+
+from dataclasses import asdict
+
+import orjson
+
+from edformer.evaluation.evaluate import Evaluation
+from edformer.evaluation.scores import Scores
+from edformer.model.folder import ModelFolder
+
+COLUMNS = ["AUC", "log loss", "accuracy", "calibration error"]
+BASELINES = {
+    "learner_mean": "learner's mean so far",
+    "question_mean": "question's mean",
+    "elo": "Elo ratings",
+}
+
+
+def json_summary(folder: ModelFolder, result: Evaluation) -> str:
+    fields = asdict(result)
+    fields["calibration"] = [bin_._asdict() for bin_ in result.calibration]
+    summary = {**fields.pop("scores"), "model_version": folder.version, **fields}
+    return orjson.dumps(summary, option=orjson.OPT_INDENT_2).decode()
+
+
+def text_summary(result: Evaluation) -> str:
+    table = {"": COLUMNS} | {name: figures(scores) for name, scores in beside_baselines(result).items()}
+    lines = [
+        f"{name:<28}"
+        + "".join(cell.rjust(max(len(head), 6) + 3) for cell, head in zip(row, COLUMNS, strict=True))
+        for name, row in table.items()
+    ]
+    return "\n".join([*lines, "", *remarks(result)])
+
+
+def beside_baselines(result: Evaluation) -> dict[str, Scores]:
+    return {"EdFormer": result.scores} | {
+        BASELINES[name]: scores for name, scores in result.baselines.items()
+    }
+
+
+def figures(scores: Scores) -> list[str]:
+    """One for each of COLUMNS."""
+    values = [scores.auc, scores.log_loss, scores.accuracy, scores.calibration_error]
+    return ["n/a" if value is None else f"{value:.4f}" for value in values]
+
+
+def remarks(result: Evaluation) -> list[str]:
+    lines = [f"Answers: {result.scores.rows:,}. Learners: {result.learners:,}."]
+    if result.auc_interval is not None:
+        lines.append("The AUC's 95% interval by learner is {:.4f} to {:.4f}.".format(*result.auc_interval))
+    if result.option_accuracy is not None:
+        lines.append(f"The likeliest option was the one chosen in {result.option_accuracy:.1%} of answers.")
+    if result.unknown_rows:
+        lines.append(f"Answers to questions that the model was not trained on: {result.unknown_rows:,}.")
+    return lines

@@ -1,0 +1,1 @@
+"""From tokens to probabilities: the back ends, the runner and its cache."""

@@ -1,0 +1,1 @@
+"""File formats. Each gives a table's rows as text."""

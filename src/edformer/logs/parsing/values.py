@@ -1,0 +1,164 @@
+"""What a cell's text means. Each parser raises a `ValueError` that completes the sentence "'text' ..."."""
+
+import re
+import string
+import unicodedata
+from dataclasses import dataclass
+from decimal import Decimal
+
+import polars as pl
+
+from edformer.events import LECTURE, MAX_OPTIONS, QUESTION, UNKNOWN
+from edformer.logs.formats.chunks import Chunk
+from edformer.logs.options import DecimalMark, ReadOptions
+
+MAX_ID = 256  # characters
+BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", ".", "-", "–", "—"])  # noqa: RUF001
+
+_TRUE = "true t yes y correct right pass passed wahr vrai verdadero verdadeiro vero waar ja oui ✓ ✔"
+_FALSE = "false f no n incorrect wrong fail failed falsch faux falso onwaar nein non ✗ ✘"
+_TRUTH = dict.fromkeys(_TRUE.split(), 1) | dict.fromkeys(_FALSE.split(), 0)
+_OUTCOMES = _TRUTH | {"hint": 0} | dict.fromkeys(["pending", "skipped", "unanswered", "study"], UNKNOWN)
+_KINDS = _TRUTH | {"question": QUESTION, "lecture": LECTURE}
+
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{group}' ]\d{{2,3}})*[{group}' ]\d{{3}}|\d+)"
+        rf"(?:[{point}]\d*)?|[{point}]\d+)(?:e[+-]?\d{{1,2}})?",
+        re.I | re.A,
+    )
+    for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
+}
+# How a spreadsheet shows a long number, and then saves it: 1.56510E+12.
+ROUNDED = r"^\d([.,]\d{1,5})?E\+[12]\d$"
+LOST_DIGITS = "lost its last digits in a spreadsheet: export the column again as text or with all its digits"
+
+
+def is_blank(text: str) -> bool:
+    return text.lower() in BLANKS
+
+
+def _readings(text: str) -> dict[str, Decimal]:
+    """The number that `text` is under each decimal mark."""
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
+    if len(text) > 64:
+        return {}
+    return {
+        mark: Decimal(re.sub(f"[{group}' ]", "", text).replace(",", "."))
+        for mark, group in (("point", ","), ("comma", "."))
+        if _NUMBER[mark].fullmatch(text)
+    }
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Reads the numbers of one column."""
+
+    mark: DecimalMark | None
+
+    @classmethod
+    def of(cls, chunk: Chunk, column: int, options: ReadOptions) -> "Numbers":
+        """The mark is the user's, or the one that some cell proves, or else a point where no comma can be."""
+        if options.decimal:
+            return cls(options.decimal)
+        cells = chunk.text(column)
+        marked = cells.filter(cells.str.contains_any([",", "."])).unique(maintain_order=True).head(1000)
+        proven = {next(iter(found)) for cell in marked if len(found := _readings(cell.strip())) == 1}
+        if len(proven) == 1:
+            return cls("point" if "point" in proven else "comma")
+        in_doubt = proven or chunk.heading.separator == ";" or marked.str.contains(",", literal=True).any()
+        return cls(None if in_doubt else "point")
+
+    def find(self, text: str) -> Decimal | None:
+        readings = _readings(text)
+        if self.mark and readings:
+            return readings.get(self.mark) if len(readings) > 1 else next(iter(readings.values()))
+        if len(set(readings.values())) > 1:
+            raise ValueError(
+                f"can be {readings['point']} or {readings['comma']}: use --decimal point or --decimal comma"
+            )
+        return next(iter(readings.values()), None)
+
+    def outcome(self, text: str, pass_mark: float | None, minus_one_is_pending: bool) -> int:
+        if is_blank(text):
+            return UNKNOWN
+        if text.lower() in _OUTCOMES:
+            return _OUTCOMES[text.lower()]
+        score = self.find(text.removesuffix("%").rstrip())
+        if score is None:
+            raise ValueError("is not an outcome: write 1 or 0, true or false, or leave it blank")
+        if score == -1 and minus_one_is_pending:
+            return UNKNOWN
+        if pass_mark is not None:
+            share = text.endswith("%") and pass_mark <= 1
+            return int(float(score / 100 if share else score) >= pass_mark)
+        if score not in (0, 100 if text.endswith("%") else 1):
+            raise ValueError(
+                "is neither 0 nor 1: for partial credit, give the lowest correct score with --pass-mark"
+            )
+        return int(score != 0)
+
+
+def _whole(text: str) -> int | None:
+    numbers = set(_readings(text).values())
+    return int(number) if len(numbers) == 1 and (number := numbers.pop()) == int(number) else None
+
+
+def option(text: str) -> int:
+    if is_blank(text):
+        return UNKNOWN
+    if len(text) == 1 and text in string.ascii_letters:
+        return string.ascii_lowercase.index(text.lower())
+    number = _whole(text)
+    if number is None or not UNKNOWN <= number < MAX_OPTIONS:
+        raise ValueError(f"is not an option, which is a letter or a number from 0 to {MAX_OPTIONS - 1}")
+    return number
+
+
+def truth(text: str) -> int:
+    value = UNKNOWN if is_blank(text) else _TRUTH.get(text.lower(), _whole(text))
+    if value not in (0, 1, UNKNOWN):
+        raise ValueError("is neither true nor false")
+    return int(value or 0)
+
+
+def kind(text: str) -> int:
+    value = QUESTION if is_blank(text) else _KINDS.get(text.lower(), _whole(text))
+    if value not in (QUESTION, LECTURE):
+        raise ValueError("is neither 0 (a question) nor 1 (a lecture)")
+    return int(value or 0)
+
+
+def normalised(cells: pl.Series) -> pl.Series:
+    """Makes names that look the same be the same."""
+    spaced = cells.str.normalize("NFC").str.replace_all("[\xa0\u202f]", " ")
+    return spaced.str.strip_chars(" \t\r\n\0\u200b\u3000\ufeff")
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """Undoes what spreadsheets and data frames do to ids: ` 12.0` is `12`, and `007` stays `007`."""
+    if cells.cast(pl.Int64, strict=False).null_count() == cells.null_count():
+        return cells
+    unwrapped = normalised(cells).str.replace(r'^="(.*)"$', "${1}")
+    return unwrapped.str.replace(r"^(-?(?:0|[1-9][0-9]*))[.,]00?$", "${1}")
+
+
+def whole_numbers(chunk: Chunk, column: int) -> pl.Series:
+    numbers = tidy(chunk.text(column)).cast(pl.Int64, strict=False)
+    chunk.refuse(column, numbers.is_null(), "is not a whole number")
+    return numbers
+
+
+def ids(chunk: Chunk, column: int, *, verbatim: bool, required: bool) -> pl.Series:
+    cells = chunk.text(column)
+    if not verbatim:
+        cells = tidy(cells)
+        chunk.refuse(column, cells.str.contains(ROUNDED), f"{LOST_DIGITS}, or use --verbatim-ids")
+        chunk.refuse(
+            column, cells.str.len_chars() > MAX_ID, f"is longer than the limit of {MAX_ID} characters"
+        )
+    blank = cells.fill_null("") == ""
+    if required:
+        chunk.refuse(column, blank, "is not an id: fill it in, or remove a row of totals or units")
+        return cells
+    return cells.set(blank if verbatim else blank | cells.str.to_lowercase().is_in(BLANKS), None)

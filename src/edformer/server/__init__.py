@@ -1,0 +1,1 @@
+"""The processes of `serve`: the supervisor, its workers and their socket."""

@@ -1,0 +1,148 @@
+"""The parent process of `serve`. It owns the port, keeps the workers alive and swaps models.
+
+It never imports TensorFlow. A swap starts workers on the new model, and retires the old ones only when
+all the new ones are warm.
+"""
+
+import ipaddress
+import logging
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from edformer.engine.metrics import FOLDER_VARIABLE
+from edformer.engine.settings import Settings
+from edformer.errors import Unavailable
+from edformer.model.folder import read_folder
+from edformer.server.listener import Listener
+from edformer.server.logging import json_logging
+from edformer.server.pool import WorkerPool, fingerprint
+from edformer.server.startup import StandIn
+from edformer.server.worker import RETIRE, STOP
+from edformer.stores.urls import open_store
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.1
+WATCH_SECONDS = 1.0
+EXIT_SECONDS = 3.0  # that a worker gets after its time to drain, before it is killed
+
+
+def serve(model: Path, settings: Settings, on_ready: Callable[[str], None] = lambda url: None) -> None:
+    """Serve until SIGTERM or SIGINT. `on_ready` gets the URL when the first workers are warm."""
+    read_folder(model)
+    with (
+        closing(Listener.open(settings.host, settings.port)) as listener,
+        tempfile.TemporaryDirectory(prefix="edformer-") as scratch,
+        json_logging(),
+    ):
+        _check_store(settings)
+        os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=scratch)
+        if not settings.api_key and not ipaddress.ip_address(listener.accepting.getsockname()[0]).is_loopback:
+            logger.warning("listening beyond loopback with no API key: set EDFORMER_API_KEY")
+        _Supervisor(model, settings, listener, Path(scratch)).run(on_ready)
+
+
+def _check_store(settings: Settings) -> None:
+    """A mistake in the URL stops the service. A store that is merely down does not."""
+    store = open_store(settings.store, settings.store_timeout)
+    try:
+        store.ping()
+    except Unavailable as error:
+        logger.warning("not ready until the store answers: %s", error)
+    finally:
+        store.close()
+
+
+class _Supervisor:
+    def __init__(self, model: Path, settings: Settings, listener: Listener, scratch: Path) -> None:
+        self._model, self._settings, self._listener, self._scratch = model, settings, listener, scratch
+        self._serving: WorkerPool | None = None
+        self._loading: WorkerPool | None = None
+        self._leaving: list[WorkerPool] = []
+        self._stand_in: StandIn | None = None
+        self._stopping = self._swap_wanted = False
+        self._loaded = self._seen = fingerprint(model)
+        self._looked = time.monotonic()
+
+    def run(self, on_ready: Callable[[str], None]) -> None:
+        for stop in signal.SIGTERM, signal.SIGINT:
+            signal.signal(stop, lambda *_: setattr(self, "_stopping", True))
+        signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_swap_wanted", True))
+        try:
+            self._start(on_ready)
+            while self._tick() and self._serving:
+                self._set_stand_in(not self._serving.tend())
+                self._serving.serve()
+                self._watch()
+                self._swap()
+                self._leaving = [pool for pool in self._leaving if not pool.gone()]
+        finally:
+            self._set_stand_in(False)
+            self._listener.close()
+            self._dismiss(self._loading, STOP)
+            self._dismiss(self._serving, STOP)
+            while self._leaving:
+                time.sleep(TICK_SECONDS)
+                self._leaving = [pool for pool in self._leaving if not pool.gone()]
+
+    def _tick(self) -> bool:
+        """Waits a moment. Returns whether to go on."""
+        time.sleep(TICK_SECONDS)
+        return not self._stopping
+
+    def _start(self, on_ready: Callable[[str], None]) -> None:
+        self._set_stand_in(True)
+        self._loading = self._load()
+        while self._tick():
+            if self._loading.warm():
+                self._take_over(self._loading)
+                logger.info("ready", extra={"url": self._listener.url})
+                on_ready(self._listener.url)
+                return
+
+    def _set_stand_in(self, needed: bool) -> None:
+        if needed and not self._stand_in:
+            self._stand_in = StandIn(self._listener)
+        elif self._stand_in and not needed:
+            self._stand_in.stop()
+            self._stand_in = None
+
+    def _watch(self) -> None:
+        """Want a swap once the folder has changed and then stayed the same, so a copy can finish."""
+        if not self._settings.no_watch and time.monotonic() - self._looked >= WATCH_SECONDS:
+            now = fingerprint(self._model)
+            self._swap_wanted |= now == self._seen != self._loaded
+            self._seen, self._looked = now, time.monotonic()
+
+    def _swap(self) -> None:
+        try:
+            if self._loading is None and self._swap_wanted:
+                self._swap_wanted = False
+                self._loading = self._load()
+                logger.info("loading a model to swap in", extra={"model_version": self._loading.version})
+            elif self._loading and self._loading.warm():
+                self._take_over(self._loading)
+        except Exception as error:  # whatever is wrong with a new model, it must not stop the old one
+            logger.error("the old model goes on serving: %s", error)
+            self._dismiss(self._loading, STOP)
+            self._loading = None
+
+    def _load(self) -> WorkerPool:
+        self._loaded = fingerprint(self._model)
+        return WorkerPool(self._model, self._scratch, self._settings, self._listener)
+
+    def _take_over(self, pool: WorkerPool) -> None:
+        self._set_stand_in(False)
+        pool.serve()
+        self._dismiss(self._serving, RETIRE)
+        self._serving, self._loading = pool, None
+
+    def _dismiss(self, pool: WorkerPool | None, order: str) -> None:
+        if pool:
+            pool.dismiss(order, self._settings.drain_seconds + EXIT_SECONDS)
+            self._leaving.append(pool)

@@ -1,0 +1,81 @@
+"""One serving process. It reports when it is warm, and takes connections only once it is told to.
+
+It never changes its model: the supervisor replaces the process, since XLA keeps compiled code for good.
+"""
+
+import gc
+import os
+import signal
+import sys
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NoReturn
+
+from edformer.api.middleware import RequestMiddleware
+from edformer.engine.settings import Settings
+from edformer.errors import EdFormerError
+from edformer.server.listener import Listener, ListenerServer
+from edformer.server.logging import json_logging
+from edformer.server.stray import divert_output
+from edformer.stores.urls import open_store
+
+SERVE, RETIRE, STOP = "serve", "retire", "stop"
+"""The supervisor's orders. The worker's one message is None when it is warm, or else why it cannot serve."""
+
+
+def run_worker(
+    model_path: Path, settings: Settings, listener: Listener, pipe: Connection, output: Connection
+) -> NoReturn:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal signals the whole group; the supervisor acts
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    with json_logging():
+        divert_output(output)
+        _work(model_path, settings, listener, pipe)
+    os._exit(0)  # unloading TensorFlow takes seconds, and there is nothing to save
+
+
+def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connection) -> None:
+    try:
+        app = _load(model_path, settings)
+    except Exception as error:
+        pipe.send(
+            str(error) if isinstance(error, EdFormerError) else f"{type(error).__name__}: {error}"[:500]
+        )
+    else:
+        gc.freeze()  # TensorFlow's million objects would otherwise be walked by every full collection
+        gc.set_threshold(20_000)
+        sys.setswitchinterval(0.001)
+        if _await_order(pipe, ready=True) == SERVE:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)  # uvicorn drains on it, then raises it again
+            _Server(app, listener, settings, pipe).run([listener.accepting])
+
+
+def _load(model_path: Path, settings: Settings) -> RequestMiddleware:
+    from edformer.api.app import create_app
+    from edformer.engine.engine import Engine, Model
+
+    model = Model(model_path, settings.cache_bytes)
+    model.warm()
+    return create_app(Engine(model, open_store(settings.store, settings.store_timeout), settings))
+
+
+def _await_order(pipe: Connection, ready: bool = False) -> str:
+    try:
+        if ready:
+            pipe.send(None)
+        return str(pipe.recv())
+    except (EOFError, OSError):  # the supervisor was killed
+        return STOP
+
+
+class _Server(ListenerServer):
+    def __init__(
+        self, app: RequestMiddleware, listener: Listener, settings: Settings, pipe: Connection
+    ) -> None:
+        super().__init__(app, listener, settings.drain_seconds, lambda: setattr(app, "closing", True))
+        self._pipe = pipe
+
+    async def on_tick(self, counter: int) -> bool:
+        if self._pipe.poll():
+            self.replaced, self.should_exit = _await_order(self._pipe) == RETIRE, True
+        return await super().on_tick(counter)

@@ -1,1 +1,0 @@
-"""Learners' histories, and the stores that keep them."""

@@ -1,0 +1,208 @@
+"""Records in a SQLite file, which the processes of one machine can share."""
+
+import io
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, chain, pairwise
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from edformer.errors import EdFormerError, Unavailable
+from edformer.stores.sqlite_file import connect
+from edformer.stores.store import ABSENT, Found, Read, Write
+
+RESERVE = 16 << 20
+"""Bytes of the disk that the file may not grow into: even an erasure needs room in the write-ahead log."""
+
+_ROWS = 128  # in one statement
+_PAGE = 2000  # keys
+
+# Python gives up the GIL for each row of a result, and beside a busy thread waits long to get it back. So the
+# result is one row: the places of the values that exist, their sizes, and their bytes end to end.
+_READ = """
+    SELECT json_group_array(place), json_group_array(length(value)), CAST(group_concat(value, '') AS BLOB)
+    FROM (
+        SELECT column1 + asked.key AS place, iif(asked.key, fields.value, version) AS value
+        FROM (VALUES {}) CROSS JOIN records ON records.key = column2 CROSS JOIN json_each(column3) AS asked
+        LEFT JOIN fields ON fields.key = column2 AND name = asked.value
+        WHERE (expires IS NULL OR expires > ?) AND (asked.key = 0 OR name IS NOT NULL)
+    )
+"""
+_VERSIONS = "SELECT key, version, expires FROM (VALUES {}) CROSS JOIN records ON key = column1"
+_ERASE = "DELETE FROM records WHERE key IN (VALUES {})"
+_STAMP = """
+    INSERT INTO records VALUES {}
+    ON CONFLICT (key) DO UPDATE SET version = excluded.version, expires = coalesce(excluded.expires, expires)
+"""
+_SET = "INSERT INTO fields VALUES {} ON CONFLICT (key, name) DO UPDATE SET value = excluded.value"
+_REMOVE = """
+    DELETE FROM fields WHERE rowid IN
+    (SELECT fields.rowid FROM (VALUES {}) CROSS JOIN fields ON key = column1 AND name = column2)
+"""
+_SWEEP = "DELETE FROM records WHERE key IN (SELECT key FROM records WHERE expires <= ? LIMIT ?)"
+_KEYS = """
+    SELECT key FROM records WHERE key >= ? AND key < ? AND (expires IS NULL OR expires > ?)
+    ORDER BY key LIMIT ?
+"""
+
+
+class SQLiteStore:
+    def __init__(self, path: Path, timeout: float, sync_commits: bool) -> None:
+        if not path.parent.is_dir():
+            raise EdFormerError(f"cannot open the store {path}: there is no folder {path.parent}")
+        if path.is_dir():
+            raise EdFormerError(f"cannot open the store {path}: it is a folder")
+        self._path = path
+        self._timeout = timeout
+        self._sync_commits = sync_commits
+        self._idle: list[sqlite3.Connection] = []
+        self._writing = threading.Lock()  # threads queue here, where SQLite would have them sleep and poll
+        self.ping()
+
+    def read(self, reads: Sequence[Read]) -> list[Found]:
+        with self._connection() as connection:
+            return _read(connection, reads, time.time())
+
+    def write(self, writes: Sequence[Write]) -> list[bool]:
+        if not writes:
+            return []
+        if not self._writing.acquire(timeout=self._timeout):
+            raise self._unavailable("database is locked")
+        try:
+            with self._connection() as connection, connection:
+                connection.execute("BEGIN IMMEDIATE")
+                now = time.time()
+                changes = _Changes(connection, [_encode(write.key) for write in writes], now)
+                results = [changes.add(write) for write in writes]
+                connection.execute(_SWEEP, (now, 2 * len(writes) + 16))  # faster than records can be added
+                most_pages = _pages(connection) if shutil.disk_usage(self._path).free < RESERVE else None
+                changes.save()
+                if most_pages is not None and _pages(connection) > most_pages:
+                    raise self._unavailable(f"it is full (under {RESERVE >> 20} MiB of its disk is free)")
+                return results
+        finally:
+            self._writing.release()
+
+    def keys(self, prefix: str) -> Iterator[str]:
+        """Page by page, since an open cursor would keep the write-ahead log from being reused."""
+        start = _encode(prefix)
+        end = start + b"\xff"  # a byte that UTF-8 never uses
+        while True:
+            with self._connection() as connection:
+                page = connection.execute(_KEYS, (start, end, time.time(), _PAGE)).fetchall()
+            yield from (key.decode("utf-8", "surrogatepass") for (key,) in page)
+            if len(page) < _PAGE:
+                return
+            start = page[-1][0] + b"\0"
+
+    def ping(self) -> None:
+        self.read([Read("", ())])
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            try:
+                connection = self._idle.pop()  # the last one used has the warmest cache
+            except IndexError:
+                connection = connect(self._path, self._timeout, self._sync_commits)
+            try:
+                yield connection
+            finally:
+                if connection.in_transaction:  # its rollback failed
+                    connection.close()
+                else:  # kept after other failures, since on a full disk no new one may open
+                    self._idle.append(connection)
+        except (sqlite3.DatabaseError, OSError) as error:
+            raise self._unavailable(str(error)) from error
+
+    def _unavailable(self, cause: str) -> Unavailable:
+        return Unavailable(f"the SQLite store {self._path} is unavailable: {cause}")
+
+
+class _Changes:
+    """The net effect of the writes of one transaction, so that a few statements can save them all."""
+
+    def __init__(self, connection: sqlite3.Connection, keys: Sequence[bytes], now: float) -> None:
+        self._connection = connection
+        self._now = now
+        self._versions: dict[bytes, bytes] = {}
+        self._erased: set[bytes] = set()
+        self._written: dict[bytes, Write] = {}
+        for key, version, expires in _execute(connection, _VERSIONS, [(key,) for key in keys]):
+            if expires is None or expires > now:
+                self._versions[key] = version
+            else:
+                self._erased.add(key)
+
+    def add(self, write: Write) -> bool:
+        key = _encode(write.key)
+        current = self._versions.get(key, ABSENT)
+        if current == write.version:
+            return True
+        if current != write.expected:
+            return False
+        self._versions[key] = write.version
+        earlier = self._written.pop(key, None)
+        if write.version == ABSENT:
+            self._erased.add(key)
+        elif earlier is None:
+            self._written[key] = write
+        else:
+            lifetime = earlier.lifetime if write.lifetime is None else write.lifetime
+            self._written[key] = write._replace(fields={**earlier.fields, **write.fields}, lifetime=lifetime)
+        return True
+
+    def save(self) -> None:
+        stamps = [
+            (key, write.version, None if write.lifetime is None else self._now + write.lifetime)
+            for key, write in self._written.items()
+        ]
+        fields = [(key, *field) for key, write in self._written.items() for field in write.fields.items()]
+        _execute(self._connection, _ERASE, [(key,) for key in self._erased])
+        _execute(self._connection, _STAMP, stamps)
+        _execute(self._connection, _REMOVE, [field[:2] for field in fields if field[2] is None])
+        _execute(self._connection, _SET, [field for field in fields if field[2] is not None])
+
+
+def _read(connection: sqlite3.Connection, reads: Sequence[Read], now: float) -> list[Found]:
+    bounds = list(accumulate((1 + len(read.fields) for read in reads), initial=0))
+    asked = [
+        (start, _encode(read.key), orjson.dumps(("_v", *read.fields)).decode())
+        for start, read in zip(bounds, reads, strict=False)
+    ]
+    values: list[bytes | None] = [None] * bounds[-1]  # of each record: its version, then its fields
+    for places, sizes, joined in _execute(connection, _READ, asked, now):
+        take = io.BytesIO(joined).read
+        for place, size in zip(orjson.loads(places), orjson.loads(sizes), strict=True):
+            values[place] = take(size)
+    return [Found(values[start] or ABSENT, values[start + 1 : end]) for start, end in pairwise(bounds)]
+
+
+def _execute(
+    connection: sqlite3.Connection, template: str, rows: Sequence[tuple[Any, ...]], *more: Any
+) -> list[Any]:
+    """Runs a statement with `rows` in place of its {}, and `more` for the parameters after them."""
+    results = []
+    for start in range(0, len(rows), _ROWS):
+        chunk = rows[start : start + _ROWS]
+        marks = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
+        results += connection.execute(template.format(marks), [*chain.from_iterable(chunk), *more]).fetchall()
+    return results
+
+
+def _pages(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA page_count").fetchone()[0])
+
+
+def _encode(key: str) -> bytes:
+    return key.encode("utf-8", "surrogatepass")

@@ -1,0 +1,1 @@
+"""What training reads: the split, histories as tokens, and batches."""

@@ -1,0 +1,75 @@
+"""An epoch's batches, streamed a few blocks at a time.
+
+Histories are laid end to end in a random order and cut every 128 events. So each event is trained on
+exactly once an epoch, the cuts move between epochs, and only the last batch of a pool holds padding.
+"""
+
+import math
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edformer.evaluation.histories import Histories
+from edformer.evaluation.scores import Array
+from edformer.events import UNKNOWN, answered
+from edformer.features.featuriser import Featuriser
+from edformer.features.window import WINDOW
+from edformer.training.data.split import SplitDataset
+
+POOL_EVENTS = 1_000_000  # blocks are shuffled together up to this size, which bounds the memory for tokens
+
+
+class Batch(NamedTuple):
+    inputs: dict[str, Array]
+    outcome: Array  # [windows, WINDOW]; UNKNOWN where nothing is scored
+    option: Array
+
+
+class Batches:
+    def __init__(self, data: SplitDataset, featurisers: Sequence[Featuriser], size: int, seed: int) -> None:
+        """`featurisers` has one for each fold."""
+        self._data, self._featurisers, self._size, self._seed = data, featurisers, size, seed
+        self._events = [int(split.trained.sum()) for split in data.splits]
+
+    def count(self, epoch: int) -> int:
+        return sum(map(self._count, self._pools(epoch)))
+
+    def epoch(self, epoch: int, skip: int = 0) -> Generator[Batch, None, None]:
+        """The same seed and epoch give the same batches, whatever is skipped."""
+        for number, pool in enumerate(self._pools(epoch)):
+            if skip < self._count(pool):
+                yield from self._shuffled(pool, np.random.default_rng([self._seed, epoch, 1 + number]), skip)
+            skip = max(skip - self._count(pool), 0)
+
+    def _pools(self, epoch: int) -> list[list[int]]:
+        order = np.random.default_rng([self._seed, epoch, 0]).permutation(np.flatnonzero(self._events))
+        count = min(math.ceil(sum(self._events) / POOL_EVENTS), len(order))
+        return [pool.tolist() for pool in np.array_split(order, count)]
+
+    def _count(self, pool: list[int]) -> int:
+        return math.ceil(sum(self._events[block] for block in pool) / (self._size * WINDOW))
+
+    def _shuffled(self, pool: list[int], random: np.random.Generator, skip: int) -> Iterator[Batch]:
+        learners = []
+        for block in pool:
+            log, split = self._data.dataset.block(block), self._data.splits[block]
+            learners += [
+                (log.history(learner)[: split.trained[learner]], self._featurisers[split.folds[learner]])
+                for learner in np.flatnonzero(split.trained).tolist()
+            ]
+        histories = Histories.of([learners[number] for number in random.permutation(len(learners))])
+        events, places = histories.events, histories.places
+        scored = answered(events)
+        outcome, option = (np.where(scored, events[name], UNKNOWN) for name in ("outcome", "option"))
+
+        rows = np.arange(self._count(pool) * self._size)
+        random.shuffle(rows[: math.ceil(len(events) / WINDOW)])
+        for batch in rows.reshape(-1, self._size)[skip:]:
+            index = batch[:, None] * WINDOW + np.arange(WINDOW)
+            real = index < len(events)
+            index *= real
+            yield Batch(
+                histories.inputs(index, np.minimum(places[index], np.arange(WINDOW))),
+                *(np.where(real, labels[index], UNKNOWN).astype(np.int32) for labels in (outcome, option)),
+            )

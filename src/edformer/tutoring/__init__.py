@@ -1,0 +1,1 @@
+"""What the catalogue's skills say of a learner."""

@@ -1,0 +1,92 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from edformer.evaluation.evaluate import evaluate, predict_log
+from edformer.events import QUESTION, UNKNOWN, Log, container_starts
+from edformer.features.tokens import tensors
+from edformer.features.window import WINDOW, anchor
+from edformer.inference.tensorflow.signatures import load_signatures
+from edformer.logs.source import open_log
+from edformer.model.folder import read_folder
+
+
+@pytest.fixture(scope="module")
+def loaded(model_path):
+    folder = read_folder(model_path)
+    return folder, load_signatures(folder)
+
+
+@pytest.fixture(scope="module")
+def dataset(simulated):
+    return open_log(simulated / "test.csv", simulated / "questions.csv", simulated / "lectures.csv")
+
+
+def log_of(histories):
+    offsets = np.cumsum([0, *map(len, histories)])
+    return Log(list(map(str, range(len(histories)))), offsets, np.concatenate(histories), {})
+
+
+def longest(log):
+    return int(np.diff(log.offsets).argmax())
+
+
+def test_changing_an_outcome_in_an_events_own_container_or_later_leaves_its_prediction(loaded, dataset):
+    events = dataset.block(0).history(longest(dataset.block(0)))[:220]
+    starts = np.flatnonzero(container_starts(events))
+    bundles = [(start, stop) for start, stop in pairwise(starts) if stop - start > 1]
+    assert bundles[-1][0] > WINDOW
+    before = predict_log(*loaded, log_of([events]))
+    for start, stop in bundles:
+        changed = events.copy()
+        later = changed[start:]
+        later["outcome"] = np.where(later["kind"] == QUESTION, 1 - later["outcome"], UNKNOWN)
+        later["option"] = np.where(later["kind"] == QUESTION, 3 - later["option"], UNKNOWN)
+        after = predict_log(*loaded, log_of([changed]))
+        assert (after[:stop] == before[:stop]).all()
+        assert after[stop] != before[stop]
+
+
+def test_each_prediction_is_that_of_its_own_anchored_window(loaded, dataset):
+    (folder, signatures), log = loaded, dataset.block(0)
+    predictions, sizes = predict_log(folder, signatures, log), np.diff(log.offsets)
+    cases = [(longest(log), index) for index in (0, 127, 128, 191, 192)]
+    cases += [(learner, sizes[learner] - 1) for learner in range(11)]
+    windows = np.zeros((len(cases), WINDOW, folder.featuriser().width), np.float32)
+    for window, (learner, index) in zip(windows, cases, strict=True):
+        tokens = folder.featuriser().history_tokens(log.history(learner)[: index + 1])[anchor(index) :]
+        window[: len(tokens)] = tokens
+    position = np.tile(np.arange(WINDOW, dtype=np.int32), (len(cases), 1))
+    alone = signatures["serving_default"](**tensors(windows), position=position)["answered_correctly"].numpy()
+    for row, (learner, index) in zip(alone, cases, strict=True):
+        assert predictions[log.offsets[learner] + index] == pytest.approx(
+            row[index - anchor(index)], abs=1e-5
+        )
+
+
+def test_a_trained_model_beats_the_simple_baselines_and_its_groups_add_up(loaded, dataset):
+    result = evaluate(*loaded, dataset)
+    assert result.auc_interval[0] < result.scores.auc < result.auc_interval[1]
+    assert result.scores.auc > result.baselines["question_mean"].auc + 0.03
+    assert result.scores.log_loss < min(scores.log_loss for scores in result.baselines.values())
+    assert result.option_accuracy > 0.28  # chance is 0.25
+    for groups in (result.by_part, result.by_history):
+        assert len(groups) > 3
+        assert sum(scores.rows for scores in groups.values()) == result.scores.rows
+
+
+def test_scores_do_not_depend_on_the_blocks(loaded, dataset, in_blocks):
+    whole, parts = evaluate(*loaded, dataset), evaluate(*loaded, in_blocks(dataset, 3))
+    assert parts.learners == whole.learners == 40
+    assert parts.auc_interval == pytest.approx(whole.auc_interval, abs=1e-5)
+
+
+def test_pending_answers_are_not_scored_and_unknown_questions_are(loaded, dataset):
+    events = dataset.block(0).events.copy()
+    questions = np.flatnonzero(events["kind"] == QUESTION)
+    known = evaluate(*loaded, dataset).unknown_rows
+    events["outcome"][questions[:10]], events["content"][questions[10:17]] = UNKNOWN, 99_999
+    result = evaluate(*loaded, replace(dataset, log=replace(dataset.log, events=events)))
+    assert (result.scores.rows, result.unknown_rows) == (len(questions) - 10, known + 7)

@@ -1,0 +1,142 @@
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from edformer.events import UNKNOWN
+from edformer.features.passage import BOOKMARK_BYTES, Bookmark, Passage
+from edformer.features.window import anchor
+from edformer.inference import runner as runner_module
+from edformer.inference.runner import Runner, Window
+from edformer.inference.tensorflow.memory import DeviceMemory, HostMemory
+
+
+@pytest.fixture(scope="module")
+def histories(held_out):
+    longest = np.argsort(-np.diff(held_out.offsets))[:5]
+    return [held_out.history(learner)[:210] for learner in longest]
+
+
+@pytest.fixture(scope="module")
+def uncached(model):
+    return Runner(model.folder, model.featuriser.width, 0)
+
+
+def window(model, name, events, first):
+    start = anchor(len(events) - 1)
+    return Window(
+        (name, b""), Passage.of(model.featuriser.history_tokens(events)[start:]), max(first, start) - start
+    )
+
+
+def test_cached_equals_uncached_across_anchors_late_feedback_and_eviction(model, uncached, histories):
+    random, runner, hits = np.random.default_rng(0), model.runner, []
+    assert len(histories[0]) == 210
+    for stop in range(1, 211):
+        windows = []
+        for number, events in enumerate(histories):
+            events = events[:stop].copy()
+            if random.random() < 0.1:  # an outcome is missing now, and back next time
+                events["outcome"][max(0, len(events) - random.integers(1, 20))] = UNKNOWN
+            windows.append(window(model, f"cached-{number}", events, len(events) - random.integers(1, 12)))
+        if stop % 70 == 0:
+            runner.score([window(model, f"crowd-{n}", histories[0][:2], 0) for n in range(200)])
+            assert ("cached-0", b"") not in runner.owners()
+        for cached, whole in zip(runner.score(windows), uncached.score(windows), strict=True):
+            np.testing.assert_allclose(cached.scores, whole.scores, atol=1e-5)
+            assert not whole.cached
+            hits.append(cached.cached)
+    assert np.mean(hits) > 0.7
+
+
+def test_threads_that_score_the_same_learners_at_once_do_not_disturb_each_other(model, uncached, histories):
+    batches = [
+        [window(model, f"shared-{n}", histories[(n + stop % 2) % 5][:stop], stop - 1) for n in range(30)]
+        for stop in range(20, 44)
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        for batch, results in zip(batches, pool.map(model.runner.score, batches), strict=True):
+            for got, expected in zip(results, uncached.score(batch[:5]) * 6, strict=True):
+                np.testing.assert_allclose(got.scores, expected.scores, atol=1e-5)
+
+
+def test_alternatives_score_as_if_each_came_next(model, uncached, histories):
+    tokens = model.featuriser.history_tokens(histories[0])
+    for size in 0, 1, 127:
+        arguments = ("chooser", b""), tokens[:size], tokens[:150]
+        scores = model.runner.score_alternatives(*arguments)
+        np.testing.assert_allclose(scores, uncached.score_alternatives(*arguments), atol=1e-5)
+        assert scores.shape[0] == 150
+
+
+def test_no_request_runs_a_shape_that_warming_did_not(model, histories, monkeypatch):
+    shapes = set()
+    for name in "windows", "step":
+
+        def recording(*inputs, name=name, call=getattr(model.runner._calls, name)):  # noqa: B008
+            shapes.add((name, *(array.shape for array in inputs)))
+            return call(*inputs)
+
+        monkeypatch.setattr(model.runner._calls, name, recording)
+    model.runner.warm()
+    warmed, random = set(shapes), np.random.default_rng(1)
+    shapes.clear()
+    for count in range(1, 45, 2):
+        stop = int(random.integers(1, 200))
+        for added in range(2):
+            model.runner.score(
+                [window(model, f"{n}", histories[0][: stop + added], stop - 1 + added) for n in range(count)]
+            )
+    tokens = model.featuriser.history_tokens(histories[0])
+    model.runner.score_alternatives(("0", b""), tokens[:9], tokens[:3])
+    assert len(shapes) > 4
+    assert shapes <= warmed
+
+
+def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids_and_bookmarks(model, histories):
+    runner = Runner(model.folder, model.featuriser.width, 4 << 20)
+    runner._calls = model.runner._calls  # which are compiled already; full windows do not read the cache
+    tokens = model.featuriser.history_tokens(histories[0][:128])
+    runner.score([Window(("first", b""), Passage.of(tokens), 127)] * 11)
+    tracemalloc.start()
+    for number in range(60):
+        bookmark = Bookmark((b"", 1000, 1000), bytes(BOOKMARK_BYTES), b"", 1000, 1000, b"", b"")
+        passage = Passage.of(tokens)._replace(bookmark=bookmark)
+        runner.score([Window((f"{number:256}", b"12345678"), passage, 127)])
+    kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/site-packages/*")])
+    tracemalloc.stop()
+    assert len(runner.owners()) == runner._memory.tensor.shape[0] - 1 < 60
+    used = runner._memory.tensor.numpy().nbytes + sum(trace.size for trace in kept.traces)
+    assert 0.9 < used / (4 << 20) <= 1
+
+
+def test_a_failed_call_leaves_no_unfilled_slot_to_be_trusted(model, uncached, histories, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(model.runner._calls, "windows", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            model.runner.score([window(model, "unlucky", histories[1][:50], 49)])
+    after = [window(model, "unlucky", histories[1][:51], 50)]
+    np.testing.assert_allclose(
+        model.runner.score(after)[0].scores, uncached.score(after)[0].scores, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("shape", [(12, 4, 128, 8), (5, 1, 128, 32)], ids=["format 1", "format 2"])
+def test_the_gpu_memory_keeps_what_the_host_memory_does(shape):
+    """Its operations run on the CPU here, unless there is a GPU."""
+    import tensorflow as tf
+
+    (planes, heads, _, size), random = shape, np.random.default_rng(2)
+    windows = tf.constant(random.normal(size=(2, planes, heads, 72, size)), tf.float32)
+    step = tf.constant(random.normal(size=(2, planes, heads, 1, size)), tf.float32)
+    kept = []
+    for memory in HostMemory(5, shape), DeviceMemory(5, shape):
+        places = (0, 0, 30, 2), (0, 30, 5, 1), (1, 0, 72, 3), (1, 0, 0, 4)
+        memory.put_windows(windows, [runner_module.Placement(*place) for place in places])
+        memory.put_tokens(step, np.int32([2, 4]), np.int32([30, 0]))
+        memory.wipe(1)
+        kept.append(memory.tensor.numpy()[1:])
+    np.testing.assert_array_equal(*kept)
+    np.testing.assert_array_equal(kept[0][1, :, :, 30], step[0, :, :, 0])
+    assert not kept[0][0].any()

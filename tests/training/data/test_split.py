@@ -1,0 +1,30 @@
+import numpy as np
+
+from edformer.events import container_starts
+from edformer.logs.blocks import learner_range
+from edformer.logs.dataset import MemoryDataset
+from edformer.logs.simulator import simulate
+from edformer.training.data.split import FOLDS, HELD_OUT, split_learners
+
+
+def test_new_learners_are_held_out_whole_and_known_ones_from_a_late_container_on():
+    ((log, split),) = split_learners(simulate(200, 20_000, seed=0))
+    assert np.bincount(split.folds).tolist() == [36] * FOLDS + [20]
+    assert ((split.trained == 0) == (split.folds == HELD_OUT)).all()
+    known = np.flatnonzero((split.trained > 0) & (split.trained < split.sizes))
+    assert len(known) == 20
+    assert all(container_starts(log.history(learner))[split.trained[learner]] for learner in known)
+    assert 0.85 < split.trained[known].sum() / split.sizes[known].sum() <= 0.9
+
+
+def test_who_is_held_out_does_not_depend_on_the_blocks(in_blocks):
+    dataset = simulate(200, 20_000, seed=0)
+    (whole,), parts = split_learners(dataset).splits, split_learners(in_blocks(dataset, 7)).splits
+    assert np.concatenate([part.trained for part in parts]).tolist() == whole.trained.tolist()
+
+
+def test_of_two_learners_one_trains_and_one_validates_whatever_the_share():
+    dataset = simulate(2, 400, seed=0)
+    two = MemoryDataset(learner_range(dataset.block(0), 0, 2), dataset.catalogue, "")
+    for share in (0.001, 0.999):
+        assert sorted(split_learners(two, share).splits[0].folds) == [0, HELD_OUT]

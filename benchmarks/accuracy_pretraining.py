@@ -10,8 +10,8 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from edformer.features import tokens as t
 from edformer.features.featuriser import FeatureSettings, Featuriser
+from edformer.features.inputs import specification
 from edformer.model.export import export
 from edformer.model.folder import SAVED_MODEL, ModelFolder
 from edformer.model.layers import Pass
@@ -29,9 +29,9 @@ MASKED_SHARE = 0.15
 def pretrained(data: SplitDataset, recipe: Recipe, path: Path) -> ModelFolder:
     """A base to fine-tune, which has seen no outcome."""
     statistics, catalogue, preset = item_statistics(data), data.dataset.catalogue, preset_named(recipe.preset)
-    features = FeatureSettings(chosen_options=statistics.chosen_options)
+    spec, features = specification(), FeatureSettings(chosen_options=statistics.chosen_options)
     keras.utils.set_random_seed(recipe.seed)
-    network = Network(preset, statistics.vocabulary)
+    network = Network(preset, spec, statistics.vocabulary)
     head = keras.layers.Dense(network.content.input_dim)
     head.build([None, preset.width])
     optimiser = keras.optimizers.Adam(recipe.learning_rate / 2)
@@ -45,7 +45,7 @@ def pretrained(data: SplitDataset, recipe: Recipe, path: Path) -> ModelFolder:
         with tf.GradientTape() as tape:
             hidden = Inputs(0 * inputs.counts, 0 * inputs.ratios, ids, inputs.position)
             logits = head(network.encode(network.embed(hidden, run)[1], run)[masked])
-            labels = inputs.ids[..., t.CONTENT - t.IDS][masked]
+            labels = inputs.ids[..., spec.place("content")][masked]
             loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
         weights = [*network.weights, *head.weights]
         gradients = tape.gradient(loss, [weight.value for weight in weights])
@@ -53,11 +53,11 @@ def pretrained(data: SplitDataset, recipe: Recipe, path: Path) -> ModelFolder:
             [pair for pair in zip(gradients, weights, strict=True) if pair[0] is not None]
         )
 
-    featurisers = [Featuriser(statistics.vocabulary, catalogue, features)] * FOLDS
+    featurisers = [Featuriser(spec, statistics.vocabulary, catalogue, features)] * FOLDS
     batches = Batches(data, featurisers, recipe.batch_size, recipe.seed)
     for epoch in range(EPOCHS):
         for batch in batches.epoch(epoch):
             step(Inputs(**batch.inputs))
     export(network, path / SAVED_MODEL)
     unmeasured = replace(statistics.vocabulary, support=[0] * len(statistics.vocabulary.questions))
-    return ModelFolder(path, "pre-trained", recipe.preset, preset, features, {}, unmeasured, catalogue)
+    return ModelFolder(path, "pre-trained", recipe.preset, preset, spec, features, {}, unmeasured, catalogue)

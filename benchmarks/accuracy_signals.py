@@ -12,13 +12,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.baselines import log_arguments
+from edformer.evaluation.evaluate import Evaluator
 from edformer.evaluation.scores import Array, score
 from edformer.events import NO_TIME, QUESTION, UNKNOWN, Events, Log, answered
-from edformer.logs.dataset import Dataset, MemoryDataset, blocks
+from edformer.inference.tensorflow.start import load_tensorflow
+from edformer.logs.dataset import Dataset, LoadedDataset, blocks
 from edformer.logs.source import open_log
 from edformer.training.data.split import split_learners
 from edformer.training.settings import TrainSettings
-from edformer.training.start import load_tensorflow
 
 
 def blanked(**fields: float) -> Callable[[Events], Events]:
@@ -51,8 +52,6 @@ def cross_validate(
 ) -> list[tuple[Array, Array]]:
     """Each learner's outcomes, and their predictions by a model that was trained on the other folds."""
     from benchmarks.accuracy_pretraining import pretrained
-    from edformer.evaluation.evaluate import predict_log
-    from edformer.inference.tensorflow.signatures import load_signatures
     from edformer.training.run import train
 
     names = {code: name for log in blocks(dataset) for code, name in log.names.items()}
@@ -67,12 +66,12 @@ def cross_validate(
     for fold in range(folds):
         test = log_of(dict(histories[fold::folds]), names)
         rest = log_of(dict(pair for number, pair in enumerate(histories) if number % folds != fold), names)
-        data = split_learners(MemoryDataset(rest, dataset.catalogue, variant))
+        data = split_learners(LoadedDataset(rest, dataset.catalogue, variant))
         recipe = replace(settings.recipe(len(rest.events)), current_gap=variant != "no-current-gap")
         with TemporaryDirectory() as scratch:
             base = pretrained(data, recipe, Path(scratch, "base")) if variant == "pre-trained" else None
             model = train(data, Path(scratch, "model"), recipe, base=base)
-            predictions = predict_log(model, load_signatures(model), test)
+            predictions = Evaluator(model).predict(test)[1][:, 0]
         for events, own in zip(
             *(np.split(whole, test.offsets[1:-1]) for whole in (test.events, predictions)), strict=True
         ):
@@ -96,7 +95,7 @@ def main() -> None:
     arguments = parser.parse_args()
     dataset = open_log(arguments.train, arguments.questions, arguments.lectures)
     settings = TrainSettings(arguments.preset, arguments.epochs)
-    load_tensorflow()
+    load_tensorflow(training=True)
 
     print("| | AUC | change | its standard error | log loss |\n|---|---|---|---|---|")
     found = {}

@@ -1,6 +1,6 @@
 """Trains logistic regression and LightGBM beside EdFormer, and scores all three on a test log.
 
-The two get every history feature that EdFormer gets, from the same fold and the same out-of-fold
+The two get every history feature that EdFormer gets, from the same scan and the same out-of-fold
 easiness. So they keep the same rule on containers, and what differs is the learner alone. They hold the
 whole training log in memory.
 """
@@ -17,18 +17,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from edformer.evaluation.evaluate import Evaluator, evaluate
 from edformer.evaluation.histories import Histories
 from edformer.evaluation.scores import Array, Scores, score
 from edformer.events import answered
-from edformer.features import tokens as t
 from edformer.features.featuriser import FeatureSettings, Featuriser
+from edformer.features.inputs import specification
+from edformer.inference.tensorflow.start import load_tensorflow
 from edformer.logs.dataset import Dataset, blocks
 from edformer.logs.source import open_log
-from edformer.model.folder import ModelFolder, read_folder
+from edformer.model.folder import read_folder
 from edformer.training.data.split import HELD_OUT, SplitDataset, split_learners
 from edformer.training.items.statistics import item_statistics
 from edformer.training.settings import TrainSettings
-from edformer.training.start import load_tensorflow
+
+SPEC = specification()
 
 
 @dataclass(frozen=True)
@@ -37,28 +40,35 @@ class Table:
     outcomes: Array
 
     @classmethod
-    def of(cls, histories: Histories, rows: Array) -> "Table":
+    def of(cls, histories: Histories, rows: Array, featuriser: Featuriser) -> "Table":
         rows = rows & answered(histories.events)
-        return cls(histories.tokens[rows], histories.events["outcome"][rows])
+        return cls(featuriser.tag_sets.listed(histories.tokens[rows]), histories.events["outcome"][rows])
 
 
 def tables(data: SplitDataset, test: Dataset, current_gap: bool = True) -> tuple[Table, Table, Table]:
     """The rows to train on, to validate on and to score."""
     statistics = item_statistics(data)
     catalogue, features = data.dataset.catalogue, FeatureSettings(current_gap, statistics.chosen_options)
-    by_fold = [Featuriser(statistics.without(fold), catalogue, features) for fold in range(HELD_OUT + 1)]
-    final = Featuriser(statistics.vocabulary, catalogue, features)
+    by_fold = [
+        Featuriser(SPEC, statistics.without(fold), catalogue, features) for fold in range(HELD_OUT + 1)
+    ]
+    final = Featuriser(SPEC, statistics.vocabulary, catalogue, features)
     own = Histories.of(
         [(log.history(i), by_fold[fold]) for log, split in data for i, fold in enumerate(split.folds)]
     )
     held_out = np.concatenate([split.event_folds(log) == HELD_OUT for log, split in data])
     tested = Histories.of([(log.history(i), final) for log in blocks(test) for i in range(len(log.learners))])
-    return Table.of(own, ~held_out), Table.of(own, held_out), Table.of(tested, np.array(True))
+    return (
+        Table.of(own, ~held_out, final),
+        Table.of(own, held_out, final),
+        Table.of(tested, np.array(True), final),
+    )
 
 
 def logistic_regression(training: Table, _: Table, test: Table) -> Array:
     def numbers(table: Table) -> Array:
-        return np.hstack([np.log1p(table.tokens[:, : t.RATIOS]), table.tokens[:, t.RATIOS : t.IDS]])
+        counts, ratios, _ = SPEC.split(table.tokens)
+        return np.hstack([np.log1p(counts), ratios])
 
     model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=300))
     return model.fit(numbers(training), training.outcomes).predict_proba(numbers(test))[:, 1]
@@ -66,8 +76,10 @@ def logistic_regression(training: Table, _: Table, test: Table) -> Array:
 
 def boosted_trees(training: Table, validation: Table, test: Table) -> Array:
     # A question's id, beside its out-of-fold easiness, would let trees work out the fold's labels.
-    columns = [*range(t.IDS), *range(t.PART, t.RECALLED_CONTENT), t.TAGS]
-    categories = list(range(t.IDS, len(columns)))
+    columns = [place for place, column in enumerate(SPEC.columns) if not column.name.endswith("content")]
+    categories = [
+        number for number, place in enumerate(columns) if SPEC.columns[place].kind in ("id", "tags")
+    ]
     rows = lightgbm.Dataset(training.tokens[:, columns], training.outcomes, categorical_feature=categories)
     checked = rows.create_valid(validation.tokens[:, columns], validation.outcomes)
     settings = {
@@ -84,13 +96,6 @@ def boosted_trees(training: Table, validation: Table, test: Table) -> Array:
         settings, rows, 2000, [checked], callbacks=[lightgbm.early_stopping(40, verbose=False)]
     )
     return model.predict(test.tokens[:, columns])
-
-
-def edformer_scores(folder: ModelFolder, test: Dataset) -> Scores:
-    from edformer.evaluation.evaluate import evaluate
-    from edformer.inference.tensorflow.signatures import load_signatures
-
-    return evaluate(folder, load_signatures(folder), test).scores
 
 
 def show(name: str, scores: Scores, seconds: float | None) -> None:
@@ -123,13 +128,15 @@ def main() -> None:
         show(name, score(rows[-1].outcomes, predict(*rows)), time.monotonic() - start)
     del rows
 
-    load_tensorflow()
+    load_tensorflow(training=True)
     from edformer.training.run import train
 
     with TemporaryDirectory() as scratch:
         start = time.monotonic()
         model = folder or train(data, Path(scratch, "model"), TrainSettings())
-        show("EdFormer", edformer_scores(model, test), None if folder else time.monotonic() - start)
+        show(
+            "EdFormer", evaluate(Evaluator(model), test).scores, None if folder else time.monotonic() - start
+        )
 
 
 if __name__ == "__main__":

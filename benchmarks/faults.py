@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from edformer.client.replay import replay
 from edformer.errors import EdFormerError
+from edformer.evaluation.evaluate import Evaluator
 from edformer.events import QUESTION, Events, Log
 from edformer.learners.transfer import export_logs
 from edformer.logs.blocks import learner_range
@@ -104,11 +105,7 @@ def differing_learners(log: Log, exported: Iterable[Log]) -> list[str]:
 
 def evaluate(model: Path, log: Log) -> NDArray[np.floating]:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    from edformer.evaluation.evaluate import predict_log
-    from edformer.inference.tensorflow.signatures import load_signatures
-
-    folder = read_folder(model)
-    return predict_log(folder, load_signatures(folder), log)
+    return Evaluator(read_folder(model)).predict(log)[1][:, 0]
 
 
 def main() -> None:

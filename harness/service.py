@@ -23,10 +23,17 @@ START_SECONDS = 300
 class Service:
     """As a context manager it waits until the service is ready, and in the end kills it."""
 
-    def __init__(self, model: Path, store: str, *flags: str, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        model: Path,
+        store: str,
+        *flags: str,
+        env: Mapping[str, str] | None = None,
+        python: Path | None = None,
+    ) -> None:
         self.port = free_port()
         self.url = f"http://{HOST}:{self.port}"
-        self._command = [sys.executable, "-m", "edformer", "serve", str(model), "--store", store]
+        self._command = [python or sys.executable, "-m", "edformer", "serve", str(model), "--store", store]
         self._command += ["--port", str(self.port), *flags]
         self._scratch = tempfile.TemporaryDirectory()  # takes what a killed service leaves behind
         self._env = {**os.environ, "TMPDIR": self._scratch.name, **(env or {})}

@@ -3,23 +3,23 @@
 import asyncio
 import random
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import aiohttp
 
-from loadtest.scripts import HEADERS, SCRIPTS, Request, Sample, Script, roster
+from loadtest.scripts import HEADERS, Request, Sample, Script
 
 
-def at_rate(url: str, scenario: str, learners: int, rate: float, seconds: float) -> list[Sample]:
+def at_rate(url: str, new_script: Callable[[], Script], rate: float, seconds: float) -> list[Sample]:
     """`rate` requests a second, at random moments. Latency counts from when a request was due."""
     moments = random.Random(0)
     schedule = sorted(moments.uniform(0, seconds) for _ in range(max(1, round(rate * seconds))))
-    turns = roster(learners)
     idle: list[tuple[Script, Request]] = []  # when there is none, another client joins
 
     async def send(session: aiohttp.ClientSession, due: float) -> Sample:
         if not idle:
-            script = SCRIPTS[scenario](turns)
+            script = new_script()
             idle.append((script, next(script)))
         (script, request), status = idle.pop(), 0
         with suppress(aiohttp.ClientError, TimeoutError):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +17,7 @@ from edformer.logs.simulator import simulate
 from edformer.stores.store import Store
 from loadtest.arrivals import at_rate
 from loadtest.report import CLOSED, OPEN, Result
-from loadtest.scripts import LEARNERS, QUESTIONS, Sample, learner_ids
+from loadtest.scripts import LEARNERS, QUESTIONS, SCRIPTS, Sample, learner_ids, roster
 
 MEAN_HISTORY = 250  # events, about as in Riiid's log. Lengths are log-normal, so a few are in the thousands.
 
@@ -50,9 +51,8 @@ class Stages:
                 yield result
             for share in self.shares:
                 rate = max(1, round(share * best))
-                yield Result.of(
-                    scenario, rate, OPEN, at_rate(url, scenario, self.learners, rate, self.seconds)
-                )
+                new_script = partial(SCRIPTS[scenario], roster(self.learners))
+                yield Result.of(scenario, rate, OPEN, at_rate(url, new_script, rate, self.seconds))
         yield Result.of("burst", self.burst_users, CLOSED, self._locust(url, "singles", self.burst_users))
         yield Result.of("after it", 1, CLOSED, self._locust(url, "singles", 1))
 

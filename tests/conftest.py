@@ -9,7 +9,7 @@ os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 )
 
-pytest_plugins = ["tests.models", "tests.stores", "tests.services"]
+pytest_plugins = ["tests.models", "tests.empty_stores", "tests.services"]
 
 
 @pytest.fixture(scope="session")

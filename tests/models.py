@@ -1,8 +1,11 @@
 """A simulated log and a model trained on it, made once for all the tests that need them."""
 
+import math
+
 import pytest
 
 from edformer.cli import simulate
+from edformer.logs.dataset import LoadedDataset
 from edformer.logs.source import open_log
 
 
@@ -25,3 +28,18 @@ def model_path(simulated, tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "model"
     train(split_learners(dataset), path, TrainSettings(preset="t-0", epochs=6))
     return path
+
+
+@pytest.fixture
+def in_blocks():
+    """Cuts a dataset of one block into several."""
+
+    def cut(dataset, count):
+        log = dataset.block(0)
+        result = LoadedDataset(
+            log, dataset.catalogue, dataset.digest, True, math.ceil(len(log.events) / count)
+        )
+        assert result.block_count > 1
+        return result
+
+    return cut

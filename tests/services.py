@@ -8,7 +8,9 @@ import pytest
 import uvicorn
 
 from edformer.engine.settings import Settings
+from edformer.evaluation.evaluate import Evaluator
 from edformer.logs.source import open_log
+from edformer.model.folder import read_folder
 from edformer.stores.urls import open_store
 from harness.redis import HOST, free_port, wait_until
 
@@ -18,7 +20,7 @@ def model(model_path):
     """Its cache is shared by all tests, and holds about 140 learners."""
     from edformer.engine.engine import Model
 
-    return Model(model_path, 20 << 20)
+    return Model(model_path, 11 << 20)
 
 
 @pytest.fixture(scope="session")
@@ -28,13 +30,14 @@ def held_out(simulated):
 
 
 @pytest.fixture(scope="session")
-def evaluated(model):
-    """Gives a log's predictions as `evaluate` makes them."""
-    from edformer.evaluation.evaluate import predict_log
-    from edformer.inference.tensorflow.signatures import load_signatures
+def evaluator(model_path):
+    return Evaluator(read_folder(model_path))
 
-    signatures = load_signatures(model.folder)
-    return lambda log: predict_log(model.folder, signatures, log)
+
+@pytest.fixture(scope="session")
+def evaluated(evaluator):
+    """Gives a log's predictions as `evaluate` makes them."""
+    return lambda log: evaluator.predict(log)[1][:, 0]
 
 
 @contextmanager

@@ -14,8 +14,8 @@ from edformer.catalogue import Content
 from edformer.engine.engine import Model
 from edformer.errors import NewerFormat
 from edformer.events import blank_events
-from edformer.features.passage import Passage
 from edformer.inference.runner import Window
+from edformer.learners.codec.fields import with_checksum
 from edformer.learners.transfer import export_logs
 from edformer.model.additions import add_questions
 from edformer.stores.store import Read, Write
@@ -33,10 +33,10 @@ def released(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def stored(store_url, shared_redis, tmp_path):
-    """The fixture's records, as SQLite and as Redis held them. Its group never expires."""
-    shutil.copy(FIXTURES / "state-v1.sqlite", tmp_path / "store.db")
+@pytest.fixture(params=["state-v1.sqlite", "state-v2.sqlite"])
+def stored(request, store_url, shared_redis, tmp_path):
+    """The same records in each format, as SQLite and as Redis held them. Their group never expires."""
+    shutil.copy(FIXTURES / request.param, tmp_path / "store.db")
     if store_url.startswith("redis"):
         prefix = store_url.partition("prefix=")[2].encode()
         with closing(sqlite3.connect(tmp_path / "store.db")) as file:
@@ -46,7 +46,7 @@ def stored(store_url, shared_redis, tmp_path):
     return store_url
 
 
-def test_version_1_state_and_models_give_the_same_histories_and_predictions(released, stored):
+def test_each_format_of_state_gives_the_same_histories_and_predictions(released, stored):
     with Predictor(released, stored, cache_mb=0) as predictor:
         for learner, events in EXPECTED["histories"].items():
             history = predictor.history(learner, limit=1000)["events"]
@@ -58,7 +58,7 @@ def test_version_1_state_and_models_give_the_same_histories_and_predictions(rele
         assert [predictor.user(learner)["pending"] for learner in EXPECTED["histories"]] == [1, 1]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_step(version, tmp_path):
     """The fixtures have the same weights."""
     shutil.unpack_archive(FIXTURES / f"model-v{version}.zip", tmp_path)
@@ -67,9 +67,7 @@ def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_
     events = blank_events(20)
     events["content"], events["outcome"] = np.arange(20), np.arange(20) % 3 > 0
     tokens = model.featuriser.history_tokens(events)
-    results = [
-        model.runner.score([Window(("7", b""), Passage.of(tokens[:size]), size - 1)])[0] for size in (19, 20)
-    ]
+    results = [model.runner.score([Window(("7", b""), tokens[:size], size - 1)])[0] for size in (19, 20)]
     assert [result.cached for result in results] == [False, True]
     assert [result.scores[0, 0] for result in results] == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-5)
 
@@ -83,6 +81,6 @@ def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_pa
 def test_a_learner_in_a_newer_format_is_refused(stored):
     with closing(open_store(stored)) as store:
         ((version, (head,)),) = store.read([Read("u:7", ["h"])])
-        store.write([Write("u:7", version, b"later", {"h": b"\x02" + head[1:]})])
-        with pytest.raises(NewerFormat, match=r"format version 2.*upgrade EdFormer"):
-            list(export_logs(store))
+        store.write([Write("u:7", version, b"later", {"h": with_checksum("h", b"\x03" + head[1:])})])
+        with pytest.raises(NewerFormat, match=r"format version 3.*upgrade EdFormer"):
+            list(export_logs(store, on_damaged=print))

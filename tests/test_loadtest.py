@@ -10,7 +10,7 @@ from edformer.stores.urls import open_store
 from harness.redis import HOST
 from loadtest.arrivals import at_rate
 from loadtest.report import CLOSED, OPEN, Result, write_report
-from loadtest.scripts import Sample, learner_ids
+from loadtest.scripts import Sample, learner_ids, roster, singles
 from loadtest.stages import MEAN_HISTORY, Stages
 
 
@@ -54,7 +54,9 @@ def test_latency_at_a_fixed_rate_includes_the_queue_that_a_slow_server_builds():
 
     with HTTPServer((HOST, 0), Slow) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        samples = at_rate(f"http://{HOST}:{server.server_port}", "singles", 10, rate=50, seconds=0.1)
+        samples = at_rate(
+            f"http://{HOST}:{server.server_port}", lambda: singles(roster(10)), rate=50, seconds=0.1
+        )
         server.shutdown()
     assert [one.status for one in samples] == [200] * 5
     assert max(one.ms for one in samples) >= 5 * 200 - 100

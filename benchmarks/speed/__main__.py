@@ -6,13 +6,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from itertools import count, islice, repeat
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed.clients import closed_loop, groups, open_loop, rows
+from benchmarks.speed.clients import Result, closed_loop, groups, open_loop, rows
 from benchmarks.speed.peers import GROUP, PEERS, FullWindow, peer
 from benchmarks.speed.rounds import Clients, Contender, Rates, in_turns
-from benchmarks.speed.stage import edformer, metrics, model_for, staggered
+from benchmarks.speed.stage import PYTHON, edformer, metrics, model_for, staggered
 from edformer.model.presets import DEFAULT_PRESET
 from harness.service import Service
 
@@ -91,8 +92,7 @@ def request_sizes(seconds: float) -> None:
         health = closed_loop(f"{service.url}/healthz", [repeat(None)], 1)
         contenders = {"groups of 1,000": large, "groups of 30": small, "one client": one, "32 clients": many}
         rates = in_turns(contenders, seconds)
-        asks = ({"user_id": number % 100, "candidates": list(range(1000))} for number in count())
-        ranks = closed_loop(f"{service.url}/rank", [asks], seconds / 2)
+        ranks = ranking(service.url, seconds / 2)
     windows = 1e6 / FullWindow(model).rate(seconds / 2)
     report_rates("one stream, or single rows", rates)
     report_ratio("groups of 1,000 over groups of 30", rates["groups of 1,000"], rates["groups of 30"])
@@ -105,8 +105,8 @@ def request_sizes(seconds: float) -> None:
 
 def overload(seconds: float) -> None:
     with edformer(model_for(DEFAULT_PRESET), staggered(LEARNERS)) as service:
-        url, bodies = f"{service.url}/predict", rows(range(LEARNERS), GROUP)
-        closed_loop(url, [islice(bodies, LEARNERS // GROUP)])
+        url, bodies = service.url, rows(range(LEARNERS), GROUP)
+        closed_loop(f"{url}/predict", [islice(bodies, LEARNERS // GROUP)])
         capacity = Clients(service.url, rows, range(LEARNERS), STREAMS, GROUP)(seconds) / GROUP
         before, memory = open_loop(url, bodies, capacity / 4, 3), service.memory()
         burst = open_loop(url, bodies, 2 * capacity, 60)
@@ -120,8 +120,8 @@ def overload(seconds: float) -> None:
 
 
 def small_cache(seconds: float) -> None:
-    """The budget holds 215 learners. Ten times as many take turns, so each is evicted before its next."""
-    model, learners, budget = model_for(DEFAULT_PRESET), 2150, 48
+    """The budget holds 300 learners. Ten times as many take turns, so each is evicted before its next."""
+    model, learners, budget = model_for(DEFAULT_PRESET), 3000, 48
     with (
         edformer(model, staggered(learners), "--cache-mb", str(budget)) as cached,
         edformer(model, staggered(learners), "--no-cache") as uncached,
@@ -161,6 +161,42 @@ def history_length(seconds: float) -> None:
     report("the second over the first", spent[1] / spent[0], "times")
 
 
+def against_a_release(python: Path, seconds: float) -> None:
+    """Each side trains its own model and imports its own learners. `python` has the other release installed."""
+    with ExitStack() as stack:
+        sides = {
+            name: stack.enter_context(
+                edformer(model_for(DEFAULT_PRESET, own), staggered(2100), *ROOMY, python=own)
+            )
+            for name, own in {"this checkout": PYTHON, "the release": python}.items()
+        }
+        work = {
+            f"groups of {GROUP}, {STREAMS} streams": (groups, range(LEARNERS), STREAMS, GROUP),
+            f"groups of {GROUP}, one stream": (groups, range(LEARNERS, 2 * LEARNERS), 1, GROUP),
+            "groups of 1,000": (groups, range(1100, 2100), 1, 1000),
+            "single rows, one client": (rows, range(720, 1072), 1, 1),
+            "single rows, 32 clients": (rows, range(720, 1072), 32, 1),
+        }
+        for what, arguments in work.items():
+            contenders = {name: Clients(side.url, *arguments) for name, side in sides.items()}
+            for clients in contenders.values():
+                clients.meet_everyone()
+            rates = in_turns(contenders, seconds)
+            report_rates(what, rates)
+            report_ratio(f"{what}: this checkout over the release", *rates.values())
+        ranks = in_turns({name: partial(rank_rate, side.url) for name, side in sides.items()}, seconds)
+        report_ratio("/rank of 1,000 candidates: this checkout over the release", *ranks.values())
+
+
+def rank_rate(url: str, seconds: float) -> float:
+    return ranking(url, seconds).rate
+
+
+def ranking(url: str, seconds: float) -> Result:
+    asks = ({"user_id": number % 100, "candidates": list(range(1000))} for number in count())
+    return closed_loop(f"{url}/rank", [asks], seconds)
+
+
 PARTS: dict[str, Callable[[float], None]] = {
     "default": lambda seconds: against_the_full_window(DEFAULT_PRESET, seconds),
     "b-2": lambda seconds: against_the_full_window("b-2", seconds),
@@ -175,6 +211,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
     parser.add_argument("--seconds", type=float, default=10, help="how long each rate is measured")
+    parser.add_argument("--release", type=Path, metavar="PYTHON", help="compare only with its EdFormer")
     arguments = parser.parse_args()
-    for part in arguments.only:
+    if arguments.release:
+        against_a_release(arguments.release.absolute(), arguments.seconds)
+    for part in () if arguments.release else arguments.only:
         PARTS[part](arguments.seconds)

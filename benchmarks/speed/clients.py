@@ -15,6 +15,8 @@ import orjson
 import uvloop
 
 from benchmarks.speed.stage import QUESTIONS
+from loadtest.arrivals import at_rate
+from loadtest.scripts import Request
 
 Bodies = Iterator[dict[str, Any] | None]  # None stands for a GET
 _numbers = count(10**9)
@@ -72,7 +74,7 @@ def closed_loop(url: str, clients: Sequence[Bodies], seconds: float = 3600) -> R
 
     async def client(session: aiohttp.ClientSession, bodies: Bodies) -> None:
         while time.perf_counter() - began < seconds and (body := next(bodies, False)) is not False:
-            await _send(session, url, body, result, time.perf_counter())
+            await _send(session, url, body, result)
 
     async def main() -> None:
         async with _session() as session:
@@ -87,19 +89,12 @@ def closed_loop(url: str, clients: Sequence[Bodies], seconds: float = 3600) -> R
 
 
 def open_loop(url: str, bodies: Bodies, rate: float, seconds: float) -> Result:
-    """Requests leave on time, whatever becomes of earlier ones. Latency counts from when each was due."""
-
-    async def main() -> None:
-        async with _session() as session, asyncio.TaskGroup() as tasks:
-            for number in range(int(rate * seconds)):
-                due = began + number / rate
-                await asyncio.sleep(max(0, due - time.perf_counter()))
-                tasks.create_task(_send(session, url, next(bodies), result, due))
-
-    result, began = Result(), time.perf_counter()
-    uvloop.run(main())
-    result.seconds = time.perf_counter() - began
-    return result
+    """Requests to `/predict` leave at this rate, whatever becomes of earlier ones."""
+    requests = (Request("/predict", orjson.dumps(body).decode(), 0) for body in bodies)
+    began = time.perf_counter()
+    samples = at_rate(url, lambda: requests, rate, seconds)
+    latencies = [sample.ms / 1e3 for sample in samples if sample.status == 200]
+    return Result(time.perf_counter() - began, latencies, Counter(sample.status for sample in samples))
 
 
 def _session() -> aiohttp.ClientSession:
@@ -107,7 +102,8 @@ def _session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers)
 
 
-async def _send(session: aiohttp.ClientSession, url: str, body: Any, result: Result, since: float) -> None:
+async def _send(session: aiohttp.ClientSession, url: str, body: Any, result: Result) -> None:
+    since = time.perf_counter()
     try:
         async with session.post(url, data=orjson.dumps(body)) if body else session.get(url) as reply:
             await reply.read()

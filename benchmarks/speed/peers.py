@@ -19,8 +19,6 @@ import numpy as np
 
 from benchmarks.speed.rounds import Contender
 from benchmarks.speed.stage import TOOLS, histories
-from edformer.features.tokens import tensors
-from edformer.features.window import WINDOW
 from edformer.model.folder import read_folder
 from harness.redis import HOST, free_port, wait_until
 
@@ -39,10 +37,14 @@ class FullWindow:
 
         folder = read_folder(model)
         self._call = load_signatures(folder)["serving_default"]
-        tokens = folder.featuriser().history_tokens(histories([WINDOW]).events)
+        featuriser, length = folder.featuriser(), folder.spec.window.length
+        tokens = featuriser.history_tokens(histories([length]).events)
         self._inputs = {}
         for size in [batch] if batch else (5, 10, GROUP):
-            named = {**tensors(np.stack([tokens] * size)), "position": np.int32([range(WINDOW)] * size)}
+            named = {
+                **featuriser.tensors(np.stack([tokens] * size)),
+                "position": np.int32([range(length)] * size),
+            }
             self._inputs[size] = {name: tf.constant(value) for name, value in named.items()}
         rates = {}
         for size in self._inputs:

@@ -5,36 +5,36 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from edformer.events import Log
-from edformer.learners.transfer import import_log
 from edformer.logs.simulator import simulate
 from edformer.logs.writer import write_catalogue, write_log
-from edformer.model.folder import FORMAT_VERSION, read_folder
-from edformer.stores.urls import open_store
 from harness.redis import Redis
 from harness.service import Service
 
 TOOLS = Path(__file__).parents[2] / ".tools"
+PYTHON = Path(sys.executable)
 QUESTIONS = 10_000
 _SOURCE = simulate(200, 40_000, seed=0, questions=QUESTIONS)
 
 
-def model_for(preset: str) -> Path:
+def model_for(preset: str, python: Path = PYTHON) -> Path:
     """Trained for two steps, since weights do not affect speed. It is kept for the next run."""
-    folder = TOOLS / "benchmark"
-    model = folder / f"format-{FORMAT_VERSION}" / preset
+    ask = "from edformer.model.folder import FORMAT_VERSION; print(FORMAT_VERSION)"
+    folder, version = TOOLS / "benchmark", int(subprocess.check_output([python, "-c", ask]))
+    model = folder / f"format-{version}" / preset
     if not model.exists():
         write_log(folder / "log.csv", [_SOURCE.block(0)])
         write_catalogue(folder / "questions.csv", folder / "lectures.csv", _SOURCE.catalogue)
         command = f"train log.csv --questions questions.csv --preset {preset} --max-steps 2 --out"
-        subprocess.run([sys.executable, "-m", "edformer", *command.split(), model], cwd=folder, check=True)
+        subprocess.run([python, "-m", "edformer", *command.split(), model], cwd=folder, check=True)
     return model
 
 
@@ -52,12 +52,13 @@ def staggered(learners: int) -> list[int]:
 
 
 @contextmanager
-def edformer(model: Path, lengths: Sequence[int], *flags: str) -> Iterator[Service]:
-    with Redis() as redis:
-        with closing(open_store(redis.url)) as store:
-            list(import_log(store, histories(lengths), read_folder(model).featuriser()))
+def edformer(model: Path, lengths: Sequence[int], *flags: str, python: Path = PYTHON) -> Iterator[Service]:
+    with Redis() as redis, TemporaryDirectory() as scratch:
+        write_log(log := Path(scratch, "log.parquet"), [histories(lengths)])
+        command = [python, "-m", "edformer", "import", log, "--store", redis.url, "--model", model]
+        subprocess.run(command, check=True, stderr=subprocess.DEVNULL)
         began = time.perf_counter()
-        with Service(model, redis.url, *flags) as service:
+        with Service(model, redis.url, *flags, python=python) as service:
             seconds, mib = time.perf_counter() - began, service.memory() >> 20
             print(f"  ({' '.join([model.name, *flags])}: ready in {seconds:.0f} s, {mib} MiB)", flush=True)
             yield service

@@ -43,6 +43,12 @@ class Unavailable(EdFormerError):
     status = 503
 
 
+class Damaged(Unavailable):
+    """Stored bytes are not what was written. Unlike its parent, it does not pass with time."""
+
+    status = 500
+
+
 class NewerFormat(EdFormerError):
     """Stored data comes from a later EdFormer."""
 

@@ -1,7 +1,7 @@
 """An event is a learner meeting a question or a lecture. Every layer holds events in the same array type."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,35 +13,26 @@ UNKNOWN = -1
 """An outcome that is pending (or a lecture's), an option that was not given, an explanation not reported."""
 NO_TIME = -(1 << 63)
 MAX_OPTIONS = 64
-
-EVENT = np.dtype(
-    [
-        ("row", "<i8"),  # id codes: see `edformer.ids`
-        ("content", "<i8"),
-        ("container", "<i8"),  # NO_ID: a container of its own
-        ("time", "<i8"),  # ms, or NO_TIME
-        ("prior_elapsed", "<f4"),  # ms spent on a question of the previous container, or NaN
-        ("kind", "i1"),
-        ("outcome", "i1"),  # 0, 1 or UNKNOWN
-        ("option", "i1"),  # from 0, or UNKNOWN
-        ("prior_explanation", "i1"),  # 0, 1 or UNKNOWN
-    ]
-)
-Events = NDArray[Any]
+LONG_CONTAINER = 64
+"""More events than this in one container suggest that its id never changes, so that nothing is learnt."""
 
 
 class Event(NamedTuple):
-    """One item of an `EVENT` array."""
+    """Each field has its type in arrays, files and stores. The order and the types must never change."""
 
-    row: int
-    content: int
-    container: int = NO_ID
-    time: int = NO_TIME
-    prior_elapsed: float = np.nan
-    kind: int = QUESTION
-    outcome: int = UNKNOWN
-    option: int = UNKNOWN
-    prior_explanation: int = UNKNOWN
+    row: Annotated[int, "<i8"]  # id codes: see `edformer.ids`
+    content: Annotated[int, "<i8"]
+    container: Annotated[int, "<i8"] = NO_ID  # NO_ID: a container of its own
+    time: Annotated[int, "<i8"] = NO_TIME  # ms
+    prior_elapsed: Annotated[float, "<f4"] = np.nan  # ms spent on a question of the previous container
+    kind: Annotated[int, "i1"] = QUESTION
+    outcome: Annotated[int, "i1"] = UNKNOWN  # or 0 or 1
+    option: Annotated[int, "i1"] = UNKNOWN  # or from 0
+    prior_explanation: Annotated[int, "i1"] = UNKNOWN  # or 0 or 1
+
+
+EVENT = np.dtype([(name, get_args(hint)[1]) for name, hint in Event.__annotations__.items()])
+Events = NDArray[Any]
 
 
 def blank_events(count: int) -> Events:
@@ -61,6 +52,12 @@ def container_starts(events: Events) -> NDArray[np.bool_]:
     starts[1:] |= container[1:] != container[:-1]
     starts[:1] = True
     return starts
+
+
+def container_places(events: Events) -> NDArray[np.int64]:
+    """For each of one learner's events, how many come before it in its container."""
+    indices = np.arange(len(events))
+    return indices - np.maximum.accumulate(indices * container_starts(events))
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import math
 import threading
@@ -6,14 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import quote
 
+import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from starlette.middleware.cors import CORSMiddleware
 
 from edformer.api import app
+from edformer.engine.engine import Engine
+from edformer.engine.settings import Settings
 from edformer.learners.removal import erase_learner
+from edformer.learners.repository import Repository
 from edformer.stores.store import Read
 from edformer.stores.urls import open_store
 from harness.redis import wait_until
+from tests.histories import fill, harm, invented
 
 
 def row(row_id, user_id=7, content_id=41, **more):
@@ -243,7 +250,7 @@ def test_erasing_leaves_no_trace_in_the_store_or_in_any_cache(serve, store_url, 
         )
         assert counts(http, "leaver") == [0, 0, 1, 0]
 
-        erase_learner(store, "leaver")  # as another worker would
+        erase_learner(Repository(store), "leaver")  # as another worker would
         wait_until(lambda: "leaver" not in dict(model.runner.owners()), "the sweep")
 
 
@@ -344,3 +351,59 @@ def test_mastery_follows_the_outcomes_and_history_comes_in_pages(serve, model):
     events = [event for page in pages for event in page["events"]]
     assert [(event["row_id"], event["prediction"]) for event in events] == list(enumerate(said))
     assert {page["total"] for page in pages} == {150}
+
+
+def test_middleware_that_is_added_to_the_app_sees_every_route_and_every_failure(model, tmp_path, monkeypatch):
+    with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
+        served = app.create_app(Engine(model, store, Settings(no_access_log=True)))
+        served.add_middleware(CORSMiddleware, allow_origins=["*"])
+
+        async def replies():
+            transport, headers = httpx.ASGITransport(served), {"origin": "http://elsewhere"}
+            async with httpx.AsyncClient(transport=transport, base_url="http://app", headers=headers) as http:
+                paths = (await http.get("/openapi.json")).json()["paths"]
+                found = [await http.request(method, path) for path in paths for method in paths[path]]
+                found.append(await http.post("/predict", json={"rows": [row(1)]}))
+                monkeypatch.setattr(model.runner, "score", lambda windows: 1 / 0)
+                return [*found, await http.post("/predict", json={"rows": [row(2)]})]
+
+        found = asyncio.run(replies())
+    assert [reply.status_code for reply in found[-2:]] == [200, 503]
+    assert len(found) == 13
+    assert all({"access-control-allow-origin", "x-request-id"} <= reply.headers.keys() for reply in found)
+
+
+def test_a_damaged_learner_gets_500_with_the_cause_in_the_log_and_can_be_erased(http, store, caplog):
+    predict(http, row(0), row(0, user_id=8))
+    harm(store, "u:7", "t0", lambda value: value[:-3])
+    replies = [http.get("/users/7"), http.get("/users/7/events"), http.post("/rank", json={"user_id": 7})]
+    replies += [http.post("/predict", json={"rows": [row(1)]}), http.delete("/users/7/events/0")]
+    assert {(reply.status_code, "retry-after" in reply.headers) for reply in replies} == {(500, False)}
+    assert ["49 bytes where 52 were written" in record.message for record in caplog.records] == [True] * 5
+    assert counts(http, 8) == [0, 0, 1, 0]
+    assert http.delete("/users/7").status_code == 204
+    assert len(score(http, row(1))) == 1
+
+
+def test_old_events_are_answered_and_removed_while_other_servers_write(serve, store, store_url, model):
+    fill(store, "7", *invented(10_000), model.featuriser)
+    http, done = serve(store_url), threading.Event()
+
+    def write(server, name):
+        written = 0
+        while not done.is_set():
+            written += len(score(server, row(f"{name}{written}")))
+        return written
+
+    with ThreadPoolExecutor(2) as pool:
+        writers = [pool.submit(write, serve(store_url), name) for name in "ab"]
+        try:
+            wait_until(lambda: http.get("/users/7/events?offset=-1").json()["total"] > 10_020, "the writers")
+            answers = [{"user_id": 7, "row_id": 20, "answered_correctly": 1, "user_answer": 9}]
+            assert http.post("/feedback", json={"answers": answers}).json()["applied"] == 1
+            assert http.delete("/users/7/events/10").status_code == 204
+        finally:
+            done.set()
+    page = http.get("/users/7/events?offset=19&limit=1").json()
+    assert page["total"] == 9999 + sum(writer.result() for writer in writers)
+    assert (page["events"][0]["row_id"], page["events"][0]["user_answer"]) == (20, 9)

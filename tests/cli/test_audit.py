@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from edformer.cli import app
 from edformer.errors import EdFormerError
 from edformer.evaluation.record import RECORD
-from edformer.features.tokens import FIRST_CONTENT
+from edformer.features.inputs import FIRST_CONTENT
 from edformer.logs.simulator import simulate
 from edformer.model.folder import VOCABULARY, read_folder
 from edformer.model.network import Network

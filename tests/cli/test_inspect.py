@@ -49,6 +49,23 @@ def test_json_is_alone_on_stdout_and_notes_go_to_stderr():
     assert result.stderr.startswith("note: no column holds the outcome")
 
 
+@pytest.mark.parametrize(
+    ("containers", "note"),
+    [
+        ([1] * 65 + [2], "a container holds 65 events"),
+        ([1] * 5, "all in one container"),
+        ([1] * 64 + [2], None),
+        ([1], None),
+    ],
+)
+def test_a_container_id_that_never_changes_is_noted(tmp_path, containers, note):
+    rows = [f"{user},{n},{n % 2},{container}" for user in "ab" for n, container in enumerate(containers)]
+    (tmp_path / "log.csv").write_text("\n".join(["user_id,content_id,correct,task_container_id", *rows]))
+    printed = run("inspect log.csv").stderr
+    assert (note in printed and "--column container=" in printed) if note else not printed
+    assert not run("inspect log.csv --column container=").stderr
+
+
 def test_a_prepared_log_has_the_same_summary():
     run("prepare log.csv --out log.h5")
     original, prepared = (json.loads(run(f"inspect {name} --json").stdout) for name in ("log.csv", "log.h5"))

@@ -18,15 +18,15 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from edformer.api.operations import Operations
 from edformer.api.schemas import FeedbackRequest, PredictRequest, RankRequest
 from edformer.catalogue import Catalogue
 from edformer.engine.engine import Engine
 from edformer.engine.settings import Settings
 from edformer.errors import Conflict, EdFormerError, NotFound
-from edformer.evaluation.evaluate import predict_log
+from edformer.evaluation.histories import Histories
 from edformer.events import EVENT, Event, Log
 from edformer.ids import code_of
-from edformer.inference.tensorflow.signatures import load_signatures
 from edformer.learners.transfer import export_logs
 from edformer.stores.urls import open_store
 
@@ -35,7 +35,7 @@ SEEDS = st.integers(0, 1000).map(np.random.default_rng)
 
 
 @pytest.fixture(scope="module")
-def models(model):
+def models(model, evaluator):
     """The test model, and the same with another catalogue."""
     listed = model.folder.catalogue
     shifted = dict(zip(listed.questions, list(listed.questions.values())[::-1], strict=True))
@@ -43,7 +43,8 @@ def models(model):
     other.folder = replace(model.folder, catalogue=Catalogue(shifted, listed.lectures))
     other.featuriser = other.folder.featuriser()
     assert other.featuriser.stamp != model.featuriser.stamp
-    return [model, other], load_signatures(model.folder)
+    assert other.featuriser.tag_sets.numbers == model.featuriser.tag_sets.numbers  # so back ends serve both
+    return [model, other], evaluator._backend
 
 
 def as_events(rows):
@@ -65,15 +66,10 @@ def as_events(rows):
 
 
 class Machine(RuleBasedStateMachine):
-    def __init__(self, store, models, signatures, seen):
+    def __init__(self, store, models, backend, seen):
         super().__init__()
-        self.engines = [Engine(model, store, Settings()) for model in models]
-        self.folders, self.signatures, self.store, self.seen = (
-            [model.folder for model in models],
-            signatures,
-            store,
-            seen,
-        )
+        self.engines = [Operations(Engine(model, store, Settings())) for model in models]
+        self.models, self.backend, self.store, self.seen = models, backend, store, seen
         self.current, self.numbers = 0, count()
         self.histories, self.groups = {}, []  # groups hold (learner, row id), or None
         self.stream = f"run {next(seen['runs'])}"
@@ -90,7 +86,7 @@ class Machine(RuleBasedStateMachine):
 
     def expected(self, rows):
         log = Log(["x"], np.array([0, len(rows)]), as_events(rows), {})
-        return predict_log(self.folders[self.current], self.signatures, log)
+        return Histories.of_log(log, self.models[self.current].featuriser).predict(self.backend.windows)[:, 0]
 
     def row(self, learner, row_id):
         return next((row for row in self.histories.get(learner, []) if row["row_id"] == row_id), None)

@@ -4,19 +4,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from edformer.evaluation.evaluate import evaluate, predict_log
+from edformer.evaluation.evaluate import evaluate
 from edformer.events import QUESTION, UNKNOWN, Log, container_starts
-from edformer.features.tokens import tensors
-from edformer.features.window import WINDOW, anchor
+from edformer.features.inputs import specification
 from edformer.inference.tensorflow.signatures import load_signatures
 from edformer.logs.source import open_log
-from edformer.model.folder import read_folder
 
-
-@pytest.fixture(scope="module")
-def loaded(model_path):
-    folder = read_folder(model_path)
-    return folder, load_signatures(folder)
+WINDOW, anchor = specification().window.length, specification().window.anchor
 
 
 @pytest.fixture(scope="module")
@@ -33,41 +27,47 @@ def longest(log):
     return int(np.diff(log.offsets).argmax())
 
 
-def test_changing_an_outcome_in_an_events_own_container_or_later_leaves_its_prediction(loaded, dataset):
+def test_changing_an_outcome_in_an_events_own_container_or_later_leaves_its_prediction(evaluated, dataset):
     events = dataset.block(0).history(longest(dataset.block(0)))[:220]
     starts = np.flatnonzero(container_starts(events))
     bundles = [(start, stop) for start, stop in pairwise(starts) if stop - start > 1]
     assert bundles[-1][0] > WINDOW
-    before = predict_log(*loaded, log_of([events]))
+    before = evaluated(log_of([events]))
     for start, stop in bundles:
         changed = events.copy()
         later = changed[start:]
         later["outcome"] = np.where(later["kind"] == QUESTION, 1 - later["outcome"], UNKNOWN)
         later["option"] = np.where(later["kind"] == QUESTION, 3 - later["option"], UNKNOWN)
-        after = predict_log(*loaded, log_of([changed]))
+        after = evaluated(log_of([changed]))
         assert (after[:stop] == before[:stop]).all()
         assert after[stop] != before[stop]
 
 
-def test_each_prediction_is_that_of_its_own_anchored_window(loaded, dataset):
-    (folder, signatures), log = loaded, dataset.block(0)
-    predictions, sizes = predict_log(folder, signatures, log), np.diff(log.offsets)
+def test_each_prediction_is_that_of_its_own_anchored_window(evaluator, evaluated, dataset):
+    featuriser, signatures, log = (
+        evaluator.folder.featuriser(),
+        load_signatures(evaluator.folder),
+        dataset.block(0),
+    )
+    predictions, sizes = evaluated(log), np.diff(log.offsets)
     cases = [(longest(log), index) for index in (0, 127, 128, 191, 192)]
     cases += [(learner, sizes[learner] - 1) for learner in range(11)]
-    windows = np.zeros((len(cases), WINDOW, folder.featuriser().width), np.float32)
+    windows = np.zeros((len(cases), WINDOW, len(featuriser.spec.columns)), np.float32)
     for window, (learner, index) in zip(windows, cases, strict=True):
-        tokens = folder.featuriser().history_tokens(log.history(learner)[: index + 1])[anchor(index) :]
+        tokens = featuriser.history_tokens(log.history(learner)[: index + 1])[anchor(index) :]
         window[: len(tokens)] = tokens
     position = np.tile(np.arange(WINDOW, dtype=np.int32), (len(cases), 1))
-    alone = signatures["serving_default"](**tensors(windows), position=position)["answered_correctly"].numpy()
+    alone = signatures["serving_default"](**featuriser.tensors(windows), position=position)[
+        "answered_correctly"
+    ].numpy()
     for row, (learner, index) in zip(alone, cases, strict=True):
         assert predictions[log.offsets[learner] + index] == pytest.approx(
             row[index - anchor(index)], abs=1e-5
         )
 
 
-def test_a_trained_model_beats_the_simple_baselines_and_its_groups_add_up(loaded, dataset):
-    result = evaluate(*loaded, dataset)
+def test_a_trained_model_beats_the_simple_baselines_and_its_groups_add_up(evaluator, dataset):
+    result = evaluate(evaluator, dataset)
     assert result.auc_interval[0] < result.scores.auc < result.auc_interval[1]
     assert result.scores.auc > result.baselines["question_mean"].auc + 0.03
     assert result.scores.log_loss < min(scores.log_loss for scores in result.baselines.values())
@@ -77,16 +77,16 @@ def test_a_trained_model_beats_the_simple_baselines_and_its_groups_add_up(loaded
         assert sum(scores.rows for scores in groups.values()) == result.scores.rows
 
 
-def test_scores_do_not_depend_on_the_blocks(loaded, dataset, in_blocks):
-    whole, parts = evaluate(*loaded, dataset), evaluate(*loaded, in_blocks(dataset, 3))
+def test_scores_do_not_depend_on_the_blocks(evaluator, dataset, in_blocks):
+    whole, parts = evaluate(evaluator, dataset), evaluate(evaluator, in_blocks(dataset, 3))
     assert parts.learners == whole.learners == 40
     assert parts.auc_interval == pytest.approx(whole.auc_interval, abs=1e-5)
 
 
-def test_pending_answers_are_not_scored_and_unknown_questions_are(loaded, dataset):
+def test_pending_answers_are_not_scored_and_unknown_questions_are(evaluator, dataset):
     events = dataset.block(0).events.copy()
     questions = np.flatnonzero(events["kind"] == QUESTION)
-    known = evaluate(*loaded, dataset).unknown_rows
+    known = evaluate(evaluator, dataset).unknown_rows
     events["outcome"][questions[:10]], events["content"][questions[10:17]] = UNKNOWN, 99_999
-    result = evaluate(*loaded, replace(dataset, log=replace(dataset.log, events=events)))
+    result = evaluate(evaluator, replace(dataset, log=replace(dataset.log, events=events)))
     assert (result.scores.rows, result.unknown_rows) == (len(questions) - 10, known + 7)

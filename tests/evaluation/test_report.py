@@ -2,17 +2,16 @@ import re
 from base64 import b64decode
 from dataclasses import replace
 
-from edformer.evaluation.evaluate import evaluate
+from edformer.evaluation.evaluate import Evaluator, evaluate
 from edformer.evaluation.record import read_record
 from edformer.evaluation.report import report_page
-from edformer.inference.tensorflow.signatures import load_signatures
 from edformer.logs.source import open_log
 from edformer.model.folder import read_folder
 
 
 def test_the_report_holds_its_charts_and_figures_and_keeps_text_as_text(model_path, simulated):
     folder = read_folder(model_path)
-    result = evaluate(folder, load_signatures(folder), open_log(simulated / "test.csv"))
+    result = evaluate(Evaluator(folder), open_log(simulated / "test.csv"))
     result = replace(result, by_part={"<script>$x{{ 7 * 7 }}": result.scores})
     page = report_page(folder, read_record(folder), result, "<b>.csv")
     assert "&lt;script&gt;$x{{ 7 * 7 }}" in page

@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -6,14 +7,17 @@ from numpy.testing import assert_array_equal
 
 from edformer.catalogue import Content
 from edformer.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, blank_events, container_starts
-from edformer.features import tokens as t
+from edformer.features import inputs as t
 from edformer.features.cells import CELL
-from edformer.features.featuriser import NO_CELLS, FeatureSettings, Featuriser, Stretch
+from edformer.features.featuriser import FeatureSettings, Featuriser, HistorySlice
+from edformer.features.scan import BEGINNING
+from edformer.features.window import WindowRule
 from edformer.ids import NO_ID
 from edformer.logs.simulator import simulate
 from edformer.training.data.split import split_learners
 from edformer.training.items.statistics import item_statistics
 
+SPEC = t.specification()
 DATASET = simulate(20, 3000, seed=0, questions=60)
 
 
@@ -24,7 +28,7 @@ def vocabulary():
 
 @pytest.fixture(scope="module")
 def featuriser(vocabulary):
-    return Featuriser(vocabulary, DATASET.catalogue, FeatureSettings())
+    return Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings())
 
 
 @pytest.fixture(scope="module")
@@ -71,40 +75,67 @@ def test_a_token_does_not_depend_on_the_rest_of_its_container(featuriser, events
         assert_array_equal(featuriser.history_tokens(events[:stop]), tokens[:stop])
 
 
-def test_folding_in_pieces_gives_the_same_bits_as_folding_at_once(featuriser, events):
-    tokens, cells = featuriser.history_tokens(events), NO_CELLS
-    for start, stop in containers(events):
-        assert_array_equal(featuriser.tokens(Stretch(events[start:], cells, start), stop), tokens[stop:])
-        cells = featuriser.cells(Stretch(events[start:stop], cells, start))
+def tokens_from(featuriser, events, checkpoint):
+    """By a rule whose windows begin anywhere."""
+    anywhere = copy.copy(featuriser)
+    anywhere.spec = replace(SPEC, window=WindowRule(1, 1))
+    indices = range(checkpoint.start, len(events))
+    windows = anywhere.windows(HistorySlice(events[checkpoint.start :], checkpoint), indices)
+    return np.concatenate([window.tokens for window in windows])
 
 
-def test_a_stretch_needs_the_cells_of_only_its_own_questions(featuriser, events):
-    start, stop = containers(events)[-10]
-    cells = featuriser.cells(Stretch(events[:start], NO_CELLS))
+@pytest.mark.parametrize("step", [1, 3, 64])
+def test_scanning_in_pieces_gives_the_same_bits_even_where_they_cut_containers(featuriser, events, step):
+    events = events.copy()
+    events["container"][20:27], events["container"][40:170] = 1 << 40, 1 << 41
+    tokens, checkpoint = featuriser.history_tokens(events), BEGINNING
+    for start in range(step, len(events), step):
+        checkpoint = featuriser.checkpoint(HistorySlice(events[checkpoint.start :], checkpoint), start)
+        assert_array_equal(tokens_from(featuriser, events, checkpoint), tokens[start:])
+        assert len(checkpoint.context) <= 9
+
+
+def test_a_slice_needs_the_cells_of_only_its_own_questions(featuriser, events):
+    start, _ = containers(events)[-10]
+    checkpoint = featuriser.checkpoint(HistorySlice(events), start)
+    cells = checkpoint.cells
     needed = cells[(cells["key"] < 0) | np.isin(cells["key"], events["content"][start:])]
     assert len(needed) < len(cells)
     assert CELL.itemsize <= 48
-    tokens = featuriser.tokens(Stretch(events[start:], needed, start), stop)
-    assert_array_equal(tokens, featuriser.history_tokens(events)[stop:])
+    tokens = tokens_from(featuriser, events, checkpoint._replace(cells=needed))
+    assert_array_equal(tokens, featuriser.history_tokens(events)[start:])
 
 
-def test_each_alternative_gets_the_token_it_would_have_if_it_came_next(featuriser, events):
-    candidates = asked([*range(60), 9999, 123_456], UNKNOWN)
-    together = featuriser.tokens(
-        Stretch(np.concatenate([events, candidates]), NO_CELLS), 200, len(candidates)
+def test_each_anchor_gets_one_window_and_none_reaches_before_its_slice(featuriser, events):
+    tokens, windows = (
+        featuriser.history_tokens(events),
+        featuriser.windows(HistorySlice(events), [3, 9, 192, 199]),
     )
+    assert [window.span for window in windows] == [(0, 3, 10), (128, 192, 200)]
+    assert_array_equal(np.concatenate([window.tokens for window in windows]), tokens[np.r_[0:10, 128:200]])
+    with pytest.raises(ValueError, match="before the slice"):
+        featuriser.windows(HistorySlice(events[64:], featuriser.checkpoint(HistorySlice(events), 64)), [100])
+
+
+def test_each_candidate_gets_the_token_it_would_have_if_it_came_next(featuriser, events):
+    candidates = asked([*range(60), 9999, 123_456], UNKNOWN)
+    window, together = featuriser.next_tokens(HistorySlice(events), candidates)
     alone = [featuriser.history_tokens(np.append(events, candidate))[-1] for candidate in candidates]
     assert_array_equal(together, alone)
+    assert_array_equal(window, featuriser.history_tokens(events)[128:])
 
 
 def test_without_the_current_gap_a_token_ignores_its_own_time(vocabulary, featuriser, events):
-    blind = Featuriser(vocabulary, DATASET.catalogue, FeatureSettings(current_gap=False))
+    blind = Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(current_gap=False))
     start, stop = containers(events)[40]
     later = events.copy()
     later["time"][start:] += 5_000_000
     assert_array_equal(blind.history_tokens(later)[:stop], blind.history_tokens(events)[:stop])
     assert (blind.history_tokens(later)[stop] != blind.history_tokens(events)[stop]).any()
-    assert featuriser.history_tokens(later)[start, t.GAP] > featuriser.history_tokens(events)[start, t.GAP]
+    assert (
+        featuriser.history_tokens(later)[start, SPEC.index("gap")]
+        > featuriser.history_tokens(events)[start, SPEC.index("gap")]
+    )
 
 
 def test_extreme_and_backward_times_give_finite_counts_that_are_never_negative(featuriser):
@@ -113,23 +144,29 @@ def test_extreme_and_backward_times_give_finite_counts_that_are_never_negative(f
     events["prior_elapsed"] = [np.nan, np.inf, -1, 3e38, 0, 1]
     tokens = featuriser.history_tokens(events)
     assert np.isfinite(tokens).all()
-    assert (tokens[:, : t.RATIOS] >= 0).all()
+    assert (SPEC.split(tokens)[0] >= 0).all()
 
 
 def test_counts_are_of_earlier_containers_and_leave_out_pending_answers(featuriser):
     events = asked([1, 2, 3, 1, 4], [1, 0, UNKNOWN, 1, 0])
     events["container"] = [7, 7, NO_ID, 7, 3]
     tokens = featuriser.history_tokens(events)
-    assert tokens[:, t.ANSWERED].tolist() == [0, 0, 2, 2, 3]
-    assert tokens[:, t.CORRECT].tolist() == [0, 0, 1, 1, 2]
-    assert tokens[:, t.PREVIOUS_OUTCOME].tolist() == [t.NOTHING, t.NOTHING, t.WRONG, t.PENDING, t.RIGHT]
+    assert tokens[:, SPEC.index("overall.answered")].tolist() == [0, 0, 2, 2, 3]
+    assert tokens[:, SPEC.index("overall.correct")].tolist() == [0, 0, 1, 1, 2]
+    assert tokens[:, SPEC.index("previous_outcome")].tolist() == [
+        t.NOTHING,
+        t.NOTHING,
+        t.WRONG,
+        t.PENDING,
+        t.RIGHT,
+    ]
 
 
 def test_ratings_follow_outcomes_and_repeats_are_judged_apart_from_first_attempts(featuriser):
-    assert (np.diff(featuriser.history_tokens(asked(range(5), 1))[:, t.RATING]) > 0).any()
-    assert featuriser.history_tokens(asked(range(5), 0))[-1, t.RATING] < 0
+    assert (np.diff(featuriser.history_tokens(asked(range(5), 1))[:, SPEC.index("rating")]) > 0).any()
+    assert featuriser.history_tokens(asked(range(5), 0))[-1, SPEC.index("rating")] < 0
     corrects_mistakes = featuriser.history_tokens(asked([1, 1, 2, 2, 3, 3, 4], [0, 1, 0, 1, 0, 1, UNKNOWN]))
-    first, soon_after_wrong, *others = corrects_mistakes[-1, t.ATTEMPT_RATIOS :][: t.ATTEMPTS]
+    first, soon_after_wrong, *others = corrects_mistakes[-1, SPEC.index("attempt_1.ability") :][: t.ATTEMPTS]
     assert first < 0 < soon_after_wrong
     assert others == [0, 0, 0]
 
@@ -137,7 +174,7 @@ def test_ratings_follow_outcomes_and_repeats_are_judged_apart_from_first_attempt
 def test_lectures_and_questions_have_separate_ids_and_unknown_ones_have_their_own_rows(featuriser):
     events = asked([3, 3, 9999, 9999], UNKNOWN)
     events["kind"] = [QUESTION, LECTURE, QUESTION, LECTURE]
-    question, lecture, *unknown = featuriser.history_tokens(events)[:, t.CONTENT]
+    question, lecture, *unknown = featuriser.history_tokens(events)[:, SPEC.index("content")]
     assert t.FIRST_CONTENT <= question < lecture
     assert unknown == [t.UNKNOWN_QUESTION, t.UNKNOWN_LECTURE]
 
@@ -145,14 +182,19 @@ def test_lectures_and_questions_have_separate_ids_and_unknown_ones_have_their_ow
 def test_a_question_that_only_the_catalogue_lists_keeps_its_part_and_tags(vocabulary):
     added = {"777": Content(vocabulary.parts[1], (vocabulary.tags[2], "a new tag"), 0)}
     catalogue = replace(DATASET.catalogue, questions=DATASET.catalogue.questions | added)
-    featuriser = Featuriser(vocabulary, catalogue, FeatureSettings())
-    (token,) = featuriser.history_tokens(asked([777], UNKNOWN))
-    assert token[[t.CONTENT, t.PART, t.TAGS, t.TAGS + 1]].tolist() == [t.UNKNOWN_QUESTION, 2, 3, 0]
+    featuriser = Featuriser(SPEC, vocabulary, catalogue, FeatureSettings())
+    (token,) = featuriser.tag_sets.listed(featuriser.history_tokens(asked([777], UNKNOWN)))
+    content, part, tags = map(SPEC.index, ("content", "part", "tags"))
+    assert token[[content, part, tags, tags + 1]].tolist() == [t.UNKNOWN_QUESTION, 2, 3, 0]
     assert featuriser.knows(777)
     assert not featuriser.knows(778)
 
 
 def test_the_stamp_changes_with_whatever_changes_the_cells(vocabulary, featuriser):
     harder = replace(vocabulary, easiness=[value - 1 for value in vocabulary.easiness])
-    assert Featuriser(vocabulary, DATASET.catalogue, FeatureSettings()).stamp == featuriser.stamp
-    assert Featuriser(harder, DATASET.catalogue, FeatureSettings()).stamp != featuriser.stamp
+    assert Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings()).stamp == featuriser.stamp
+    assert Featuriser(SPEC, harder, DATASET.catalogue, FeatureSettings()).stamp != featuriser.stamp
+    other_window = replace(SPEC, window=WindowRule(256, 64))
+    assert (
+        Featuriser(other_window, vocabulary, DATASET.catalogue, FeatureSettings()).stamp != featuriser.stamp
+    )

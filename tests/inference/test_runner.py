@@ -5,11 +5,8 @@ import numpy as np
 import pytest
 
 from edformer.events import UNKNOWN
-from edformer.features.passage import BOOKMARK_BYTES, Bookmark, Passage
-from edformer.features.window import anchor
-from edformer.inference import runner as runner_module
+from edformer.inference.backend import open_backend
 from edformer.inference.runner import Runner, Window
-from edformer.inference.tensorflow.memory import DeviceMemory, HostMemory
 
 
 @pytest.fixture(scope="module")
@@ -20,14 +17,12 @@ def histories(held_out):
 
 @pytest.fixture(scope="module")
 def uncached(model):
-    return Runner(model.folder, model.featuriser.width, 0)
+    return Runner(open_backend(model.folder, model.featuriser.tag_sets))
 
 
 def window(model, name, events, first):
-    start = anchor(len(events) - 1)
-    return Window(
-        (name, b""), Passage.of(model.featuriser.history_tokens(events)[start:]), max(first, start) - start
-    )
+    start = model.folder.spec.window.anchor(len(events) - 1)
+    return Window((name, b""), model.featuriser.history_tokens(events)[start:], max(first, start) - start)
 
 
 def test_cached_equals_uncached_across_anchors_late_feedback_and_eviction(model, uncached, histories):
@@ -61,12 +56,12 @@ def test_threads_that_score_the_same_learners_at_once_do_not_disturb_each_other(
                 np.testing.assert_allclose(got.scores, expected.scores, atol=1e-5)
 
 
-def test_alternatives_score_as_if_each_came_next(model, uncached, histories):
+def test_candidates_score_as_if_each_came_next(model, uncached, histories):
     tokens = model.featuriser.history_tokens(histories[0])
     for size in 0, 1, 127:
         arguments = ("chooser", b""), tokens[:size], tokens[:150]
-        scores = model.runner.score_alternatives(*arguments)
-        np.testing.assert_allclose(scores, uncached.score_alternatives(*arguments), atol=1e-5)
+        scores = model.runner.score_candidates(*arguments)
+        np.testing.assert_allclose(scores, uncached.score_candidates(*arguments), atol=1e-5)
         assert scores.shape[0] == 150
 
 
@@ -74,11 +69,11 @@ def test_no_request_runs_a_shape_that_warming_did_not(model, histories, monkeypa
     shapes = set()
     for name in "windows", "step":
 
-        def recording(*inputs, name=name, call=getattr(model.runner._calls, name)):  # noqa: B008
+        def recording(*inputs, name=name, call=getattr(model.backend._calls, name)):  # noqa: B008
             shapes.add((name, *(array.shape for array in inputs)))
             return call(*inputs)
 
-        monkeypatch.setattr(model.runner._calls, name, recording)
+        monkeypatch.setattr(model.backend._calls, name, recording)
     model.runner.warm()
     warmed, random = set(shapes), np.random.default_rng(1)
     shapes.clear()
@@ -89,54 +84,33 @@ def test_no_request_runs_a_shape_that_warming_did_not(model, histories, monkeypa
                 [window(model, f"{n}", histories[0][: stop + added], stop - 1 + added) for n in range(count)]
             )
     tokens = model.featuriser.history_tokens(histories[0])
-    model.runner.score_alternatives(("0", b""), tokens[:9], tokens[:3])
+    model.runner.score_candidates(("0", b""), tokens[:9], tokens[:3])
     assert len(shapes) > 4
     assert shapes <= warmed
 
 
-def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids_and_bookmarks(model, histories):
-    runner = Runner(model.folder, model.featuriser.width, 4 << 20)
-    runner._calls = model.runner._calls  # which are compiled already; full windows do not read the cache
+def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids(model, histories):
+    backend = open_backend(model.folder, model.featuriser.tag_sets, 4 << 20)
+    runner = Runner(backend)
+    backend._calls = model.backend._calls  # which are compiled already; full windows do not read the cache
     tokens = model.featuriser.history_tokens(histories[0][:128])
-    runner.score([Window(("first", b""), Passage.of(tokens), 127)] * 11)
+    runner.score([Window(("first", b""), tokens, 127)] * 11)
     tracemalloc.start()
     for number in range(60):
-        bookmark = Bookmark((b"", 1000, 1000), bytes(BOOKMARK_BYTES), b"", 1000, 1000, b"", b"")
-        passage = Passage.of(tokens)._replace(bookmark=bookmark)
-        runner.score([Window((f"{number:256}", b"12345678"), passage, 127)])
+        runner.score([Window((f"{number:256}", b"12345678"), tokens, 127)])
     kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/site-packages/*")])
     tracemalloc.stop()
-    assert len(runner.owners()) == runner._memory.tensor.shape[0] - 1 < 60
-    used = runner._memory.tensor.numpy().nbytes + sum(trace.size for trace in kept.traces)
+    assert len(runner.owners()) == backend.slots - 1 < 60
+    used = backend._cache.tensor.numpy().nbytes + sum(trace.size for trace in kept.traces)
     assert 0.9 < used / (4 << 20) <= 1
 
 
 def test_a_failed_call_leaves_no_unfilled_slot_to_be_trusted(model, uncached, histories, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model.runner._calls, "windows", lambda *_: 1 / 0)
+        patch.setattr(model.backend._calls, "windows", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             model.runner.score([window(model, "unlucky", histories[1][:50], 49)])
     after = [window(model, "unlucky", histories[1][:51], 50)]
     np.testing.assert_allclose(
         model.runner.score(after)[0].scores, uncached.score(after)[0].scores, atol=1e-5
     )
-
-
-@pytest.mark.parametrize("shape", [(12, 4, 128, 8), (5, 1, 128, 32)], ids=["format 1", "format 2"])
-def test_the_gpu_memory_keeps_what_the_host_memory_does(shape):
-    """Its operations run on the CPU here, unless there is a GPU."""
-    import tensorflow as tf
-
-    (planes, heads, _, size), random = shape, np.random.default_rng(2)
-    windows = tf.constant(random.normal(size=(2, planes, heads, 72, size)), tf.float32)
-    step = tf.constant(random.normal(size=(2, planes, heads, 1, size)), tf.float32)
-    kept = []
-    for memory in HostMemory(5, shape), DeviceMemory(5, shape):
-        places = (0, 0, 30, 2), (0, 30, 5, 1), (1, 0, 72, 3), (1, 0, 0, 4)
-        memory.put_windows(windows, [runner_module.Placement(*place) for place in places])
-        memory.put_tokens(step, np.int32([2, 4]), np.int32([30, 0]))
-        memory.wipe(1)
-        kept.append(memory.tensor.numpy()[1:])
-    np.testing.assert_array_equal(*kept)
-    np.testing.assert_array_equal(kept[0][1, :, :, 30], step[0, :, :, 0])
-    assert not kept[0][0].any()

@@ -4,8 +4,6 @@ import sys
 import numpy as np
 
 from edformer.evaluation.scores import sigmoid
-from edformer.features.tokens import tensors
-from edformer.features.window import WINDOW
 from edformer.logs.simulator import simulate
 from edformer.model.folder import SAVED_MODEL, read_folder
 from edformer.model.network import Inputs, Network
@@ -25,14 +23,15 @@ print({spec.shape[1] for spec in signatures["serving_default"].structured_input_
 
 def test_the_export_opens_in_a_fresh_process_without_edformer_and_equals_the_network(model_path, tmp_path):
     folder = read_folder(model_path)
-    tokens = folder.featuriser().history_tokens(simulate(1, WINDOW, seed=0).block(0).events)
-    inputs = {**tensors(tokens[None]), "position": np.arange(WINDOW, dtype=np.int32)[None]}
+    featuriser, length = folder.featuriser(), folder.spec.window.length
+    tokens = featuriser.history_tokens(simulate(1, length, seed=0).block(0).events)
+    inputs = {**featuriser.tensors(tokens[None]), "position": np.arange(length, dtype=np.int32)[None]}
     np.savez(tmp_path / "inputs.npz", **inputs)
     command = [sys.executable, "-c", WITHOUT_EDFORMER, model_path / SAVED_MODEL]
     printed = subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
     assert printed.splitlines() == ["prefill serving_default step window", "{128}"]
 
-    network = Network(folder.preset, folder.vocabulary)
+    network = Network(folder.preset, folder.spec, folder.vocabulary)
     grow(network, folder.vocabulary, folder)
     expected = sigmoid(network.windows(Inputs(**inputs)).correct.numpy())
     with np.load(tmp_path / "outputs.npz") as outputs:

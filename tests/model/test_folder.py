@@ -26,6 +26,33 @@ def test_beside_the_saved_model_a_folder_holds_only_json(model_path):
     assert all(isinstance(orjson.loads(path.read_bytes()), dict) for path in others)
 
 
+def configure_inputs(folder, change):
+    config = orjson.loads((folder / CONFIG).read_bytes())
+    change(config["inputs"])
+    (folder / CONFIG).write_bytes(orjson.dumps(config))
+
+
+def test_a_folder_carries_its_window_and_its_columns(copy):
+    configure_inputs(copy, lambda inputs: inputs["window"].update(stride=32))
+    spec = read_folder(copy).spec
+    assert (spec.window.length, spec.window.stride, spec.columns[0].name) == (128, 32, "overall.answered")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda inputs: inputs.update(version=99), "input specification .* version 99.* upgrade"),
+        (lambda inputs: inputs["columns"].pop(3), "not those of specification"),
+        (lambda inputs: inputs["window"].update(stride=0), "not those of specification"),
+        (lambda inputs: inputs.pop("window"), "damaged"),
+    ],
+)
+def test_inputs_that_this_release_cannot_make_are_refused(copy, change, message):
+    configure_inputs(copy, change)
+    with pytest.raises(EdFormerError, match=message):
+        read_folder(copy)
+
+
 def test_a_newer_format_is_refused(copy):
     (copy / CONFIG).write_bytes(orjson.dumps({"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(NewerFormat):

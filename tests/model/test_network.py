@@ -3,7 +3,6 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from edformer.features import tokens as t
 from edformer.logs.simulator import simulate
 from edformer.model.folder import read_folder
 from edformer.model.network import Inputs, Network
@@ -18,26 +17,27 @@ def folder(model_path):
 
 @pytest.fixture(scope="module")
 def network(folder):
-    network = Network(folder.preset, folder.vocabulary)
+    network = Network(folder.preset, folder.spec, folder.vocabulary)
     grow(network, folder.vocabulary, folder)
     return network
 
 
 @pytest.fixture(scope="module")
 def tokens(folder):
-    return folder.featuriser().history_tokens(simulate(1, 40, seed=0).block(0).events)
+    featuriser = folder.featuriser()
+    return featuriser.tag_sets.listed(featuriser.history_tokens(simulate(1, 40, seed=0).block(0).events))
 
 
 def logits(network, *windows, seed=None):
     position = np.concatenate([np.arange(len(window), dtype=np.int32) for window in windows])
-    inputs = Inputs(**t.tensors(np.concatenate(windows)[None]), position=position[None])
-    return network.windows(inputs, seed)
+    counts, ratios, ids = network.spec.split(np.concatenate(windows)[None])
+    return network.windows(Inputs(counts, ratios, ids.astype(np.int32), position[None]), seed)
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_builds_and_starts_from_the_easiness(name, folder, tokens):
-    made = logits(Network(PRESETS[name], folder.vocabulary), tokens[:3])
-    assert_allclose(made.correct[0], tokens[:3, t.EASINESS], atol=1e-6)
+    made = logits(Network(PRESETS[name], folder.spec, folder.vocabulary), tokens[:3])
+    assert_allclose(made.correct[0], tokens[:3, folder.spec.index("easiness")], atol=1e-6)
     assert made.options.shape == (1, 3, 4)
 
 

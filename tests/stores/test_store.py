@@ -11,7 +11,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edformer.stores.store import ABSENT, Found, Read, Write
+from edformer.stores.store import ABSENT, Found, Read, Record, Write
 from edformer.stores.urls import open_store
 from harness.redis import wait_until
 
@@ -101,6 +101,7 @@ def test_a_record_expires_whole_and_a_later_write_keeps_or_renews_its_lifetime(s
     assert all(store.write(later))
     wait_until(lambda: view(store, "kept", "x", "y") == (ABSENT, [None, None]), "the record to expire", 5)
     time.sleep(0.05)
+    assert store.read_whole(["kept"]) == [Record(ABSENT, {})]
     assert sorted(store.keys("")) == ["reborn", "renewed"]
     assert store.write([Write("kept", b"2", b"3", {}), Write("kept", ABSENT, b"4", {})]) == [False, True]
     assert view(store, "kept", "x", "y") == (b"4", [None, None])
@@ -126,6 +127,10 @@ def test_any_batches_of_writes_agree_with_a_dictionary(store):
             assert store.write([write._replace(key=f"{run}{write.key}") for write in batch]) == expected
             assert store.read([Read(f"{run}{key}", names) for key in records]) == [
                 Found(version, [values.get(name) for name in names]) for version, values in records.values()
+            ]
+            assert store.read_whole([f"{run}{key}" for key in records]) == [
+                Record(version, {name: value for name, value in values.items() if value is not None})
+                for version, values in records.values()
             ]
 
     check()

@@ -7,14 +7,14 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 
 from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError, NewerFormat
-from edformer.evaluation.evaluate import evaluate, predict_log
-from edformer.evaluation.record import RECORD, read_record
+from edformer.evaluation.evaluate import Evaluator, evaluate
+from edformer.evaluation.record import read_record
 from edformer.events import QUESTION, UNKNOWN
 from edformer.inference.tensorflow.signatures import load_signatures
-from edformer.logs.dataset import MemoryDataset
+from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
 from edformer.logs.source import open_log
-from edformer.model.folder import read_folder
+from edformer.model.folder import RECORD, read_folder
 from edformer.training import checkpoint
 from edformer.training.data.split import split_learners
 from edformer.training.growth import saved_weights
@@ -132,7 +132,9 @@ def test_mixed_precision_trains_nearly_the_same_model_and_exports_it_in_float32(
     assert "DT_BFLOAT16" not in str(graph)
 
 
-def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(model_path, simulated, tmp_path):
+def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(
+    model_path, simulated, evaluated, tmp_path
+):
     base = read_folder(model_path)
     log = open_log(simulated / "test.csv", known=base.catalogue).block(0)
     events = log.events.copy()
@@ -140,7 +142,7 @@ def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(model
     events["content"][new], events["option"][new] = 1000 + np.arange(new.sum()) % 5, 4
     added = {str(1000 + number): Content("a new part", ("a", "new", "tag"), 4) for number in range(5)}
     grown = replace(base.catalogue, questions=base.catalogue.questions | added)
-    data = split_learners(MemoryDataset(replace(log, events=events), grown, ""))
+    data = split_learners(LoadedDataset(replace(log, events=events), grown, ""))
     tuned = train(data, tmp_path / "model", TrainSettings(max_steps=1, learning_rate=1e-9), base=base)
 
     assert tuned.vocabulary.questions == [*base.vocabulary.questions, *added]
@@ -153,8 +155,8 @@ def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(model
         },
         default_easiness=base.vocabulary.default_easiness,
     )
-    after = predict_log(replace(tuned, vocabulary=same_figures), load_signatures(tuned), log)
-    np.testing.assert_allclose(after, predict_log(base, load_signatures(base), log), atol=1e-4)
+    after = Evaluator(replace(tuned, vocabulary=same_figures)).predict(log)[1][:, 0]
+    np.testing.assert_allclose(after, evaluated(log), atol=1e-4)
 
 
 def test_a_log_of_outcomes_alone_trains_a_model_without_chosen_options(tmp_path):
@@ -164,8 +166,8 @@ def test_a_log_of_outcomes_alone_trains_a_model_without_chosen_options(tmp_path)
         QUESTION,
         log.events["outcome"] == 1,
     )
-    dataset = MemoryDataset(log, Catalogue(), "")
+    dataset = LoadedDataset(log, Catalogue(), "")
     model = train(split_learners(dataset), tmp_path / "model", replace(BABY, current_gap=False))
     assert (model.features.chosen_options, read_folder(model.path).features.current_gap) == (False, False)
-    result = evaluate(model, load_signatures(model), dataset)
+    result = evaluate(Evaluator(model), dataset)
     assert (result.scores.rows, result.option_accuracy, result.by_part) == (150, None, {})

@@ -2,8 +2,7 @@
 
 import asyncio
 import hmac
-import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
@@ -16,28 +15,36 @@ from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edformer.api import replies
-from edformer.api.middleware import RequestMiddleware, error_reply, json_reply
+from edformer.api.middleware import RequestMiddleware
 from edformer.api.openapi import add_components, data_route
+from edformer.api.operations import ChangeReply, ChangeRequest, Operations
 from edformer.api.page import add_page
-from edformer.api.schemas import B, FeedbackRequest, Page, PredictRequest, RankRequest, check_size, parse
+from edformer.api.responses import json_reply, refuse
+from edformer.api.schemas import (
+    B,
+    Body,
+    FeedbackRequest,
+    Page,
+    PredictRequest,
+    RankRequest,
+    check_size,
+    parse,
+)
 from edformer.engine.batcher import BATCH_ROWS, Batcher
-from edformer.engine.engine import ChangeReply, ChangeRequest, Engine
+from edformer.engine.engine import Engine
 from edformer.errors import EdFormerError, Unauthorized, Unavailable
 from edformer.ids import Id, as_id
-
-logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 20
 UserId = Annotated[str, Path(examples=["example"], description="Percent-encoded.")]
 RowId = Annotated[str, Path(examples=["1"], description="Percent-encoded.")]
 
 
-def create_app(engine: Engine) -> RequestMiddleware:
-    settings, metrics = engine.settings, engine.metrics
-    changes = Batcher[ChangeRequest, ChangeReply](engine.change, settings.max_queue, metrics)
+def create_app(engine: Engine) -> FastAPI:
+    settings, metrics, operations = engine.settings, engine.metrics, Operations(engine)
+    changes = Batcher[ChangeRequest, ChangeReply](operations.change, settings.max_queue, metrics)
     queries = Batcher[Callable[[], Any], Any](lambda calls: [calls[0]()], settings.max_queue, metrics)
     key = settings.api_key.encode()
 
@@ -56,8 +63,19 @@ def create_app(engine: Engine) -> RequestMiddleware:
         redoc_url=None,
         redirect_slashes=False,
     )
-    for kind in EdFormerError, HTTPException, RequestValidationError, Exception:
-        app.add_exception_handler(kind, _refuse)
+    app.state.closing = False  # see RequestMiddleware
+    app.add_middleware(RequestMiddleware, metrics=metrics, access_log=not settings.no_access_log)
+    for kind in EdFormerError, HTTPException, RequestValidationError:
+        app.add_exception_handler(kind, refuse)
+
+    def post(path: str, reply: type, body: type[Body]) -> Callable[[Callable[..., Any]], None]:
+        return partial(
+            app.router.add_api_route,
+            path,
+            methods=["POST"],
+            route_class_override=_BodyRoute,
+            **data_route(reply, body),
+        )
 
     def authorise(request: Request) -> None:
         if key:
@@ -74,7 +92,7 @@ def create_app(engine: Engine) -> RequestMiddleware:
         authorise(request)
         return await queries.submit(partial(call, *arguments), BATCH_ROWS)  # a whole batch: each runs alone
 
-    @app.post("/predict", **data_route(replies.PredictReply, PredictRequest))
+    @post("/predict", replies.PredictReply, PredictRequest)
     async def predict(request: Request) -> Response:
         """Record rows in their learners' histories, and score the questions among them."""
         sent = await body(request, PredictRequest, changes)
@@ -82,7 +100,7 @@ def create_app(engine: Engine) -> RequestMiddleware:
             await changes.submit(sent, max(1, len(sent.rows)), {str(row.user_id) for row in sent.rows})
         )
 
-    @app.post("/feedback", **data_route(replies.FeedbackReply, FeedbackRequest))
+    @post("/feedback", replies.FeedbackReply, FeedbackRequest)
     async def feedback(request: Request) -> Response:
         """Give outcomes, by event or by position in a group."""
         sent = await body(request, FeedbackRequest, changes)
@@ -91,15 +109,15 @@ def create_app(engine: Engine) -> RequestMiddleware:
             await changes.submit(sent, size, {str(answer.user_id) for answer in sent.answers or ()})
         )
 
-    @app.post("/rank", **data_route(replies.RankReply, RankRequest))
+    @post("/rank", replies.RankReply, RankRequest)
     async def rank(request: Request) -> Response:
         """Score candidates as if each came next. Nothing is recorded."""
-        return json_reply(await query(request, engine.rank, await body(request, RankRequest, queries)))
+        return json_reply(await query(request, operations.rank, await body(request, RankRequest, queries)))
 
     @app.get("/users/{user_id}", **data_route(replies.UserReply))
     async def user(request: Request, user_id: UserId) -> Response:
         """A learner's counts, and their mastery of each part and tag."""
-        return json_reply(await query(request, engine.tutor.user, _id(user_id, "user_id")))
+        return json_reply(await query(request, operations.user, _id(user_id, "user_id")))
 
     @app.get("/users/{user_id}/events", **data_route(replies.HistoryReply))
     async def history(
@@ -109,19 +127,19 @@ def create_app(engine: Engine) -> RequestMiddleware:
     ) -> Response:
         """A page of a learner's history, oldest first."""
         return json_reply(
-            await query(request, engine.tutor.history, _id(user_id, "user_id"), page.offset, page.limit)
+            await query(request, operations.history, _id(user_id, "user_id"), page.offset, page.limit)
         )
 
     @app.delete("/users/{user_id}/events/{row_id}", **data_route())
     async def delete_event(request: Request, user_id: UserId, row_id: RowId) -> Response:
         """Remove one event that was recorded by mistake."""
-        await query(request, engine.remove_event, _id(user_id, "user_id"), _id(row_id, "row_id"))
+        await query(request, operations.remove_event, _id(user_id, "user_id"), _id(row_id, "row_id"))
         return Response(status_code=204)
 
     @app.delete("/users/{user_id}", **data_route())
     async def delete_user(request: Request, user_id: UserId) -> Response:
         """Erase a learner."""
-        await query(request, engine.erase, _id(user_id, "user_id"))
+        await query(request, operations.erase, _id(user_id, "user_id"))
         return Response(status_code=204)
 
     @app.get("/healthz", response_model=replies.Status)
@@ -138,7 +156,7 @@ def create_app(engine: Engine) -> RequestMiddleware:
     @app.get("/model", response_model=replies.ModelReply)
     def model() -> Response:
         """The model's version, preset and validation scores, and its scores on live feedback."""
-        return json_reply(engine.describe())
+        return json_reply(operations.describe())
 
     @app.get("/metrics", response_class=Response)
     def prometheus() -> Response:
@@ -147,46 +165,14 @@ def create_app(engine: Engine) -> RequestMiddleware:
 
     add_page(app)
     add_components(app)
-    return RequestMiddleware(
-        _with_shortcuts(app, "/predict", "/feedback"), metrics, not settings.no_access_log
-    )
+    return app
 
 
-def _with_shortcuts(app: FastAPI, *paths: str) -> ASGIApp:
-    """Calls these POST routes directly. They use none of FastAPI's layers, which cost as much as a row."""
-    routes = {
-        route.path: route for route in app.routes if isinstance(route, APIRoute) and route.path in paths
-    }
+class _BodyRoute(APIRoute):
+    """For an endpoint that takes only the request. Solving its dependencies would cost as much as a row."""
 
-    async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or scope["path"] not in routes:
-            return await app(scope, receive, send)
-        route = scope["route"] = routes[scope["path"]]
-        request = Request(scope, receive)
-        try:
-            reply = await route.endpoint(request)
-        except Exception as error:
-            reply = await _refuse(request, error)
-        return await reply(scope, receive, send)  # type: ignore[no-any-return]
-
-    return shortcut
-
-
-async def _refuse(request: Request, error: Exception) -> Response:
-    """The one place where errors become replies."""
-    if isinstance(error, HTTPException):
-        return json_reply(
-            replies.ErrorReply(error=error.detail, field=None), error.status_code, error.headers
-        )
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        error = EdFormerError(first["msg"], str(first["loc"][-1]))
-    if not isinstance(error, EdFormerError):
-        logger.error("a request failed", exc_info=error, extra={"request_id": request.scope["request_id"]})
-        error = Unavailable("the service failed: its log has the cause under this request's id")
-    elif error.status == 503:
-        logger.warning(str(error), extra={"request_id": request.scope["request_id"]})
-    return error_reply(error)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
 
 
 async def _read(request: Request, limit: int) -> bytearray:

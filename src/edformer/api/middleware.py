@@ -1,41 +1,26 @@
-"""What every request passes through: its id, its log line and its metrics. And the form of replies."""
+"""What every request passes through: its id, its log line and its metrics."""
 
 import logging
 import random
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
 
-import orjson
-from starlette.responses import Response
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from edformer.api.replies import ErrorReply
+from edformer.api.responses import refuse
 from edformer.engine.metrics import Metrics
-from edformer.errors import EdFormerError
 
 logger = logging.getLogger(__name__)
 
 _REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
-_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
-
-
-def json_reply(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(orjson.dumps(content), status, headers, "application/json")
-
-
-def error_reply(error: EdFormerError) -> Response:
-    body = ErrorReply(error=str(error), field=error.field)
-    return json_reply(body, error.status, _ERROR_HEADERS.get(error.status))
 
 
 class RequestMiddleware:
+    """While the app's `state.closing` is set, each reply ends its connection, which moves the client on."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics, access_log: bool) -> None:
         self._app, self._metrics, self._access_log = app, metrics, access_log
-        self.closing = False
-        """While set, each reply ends its connection, which moves the client to another worker."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -52,12 +37,16 @@ class RequestMiddleware:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                closing = [(b"connection", b"close")] if self.closing else []
+                closing = [(b"connection", b"close")] if scope["app"].state.closing else []
                 message["headers"] = [*message["headers"], (b"x-request-id", request_id), *closing]
             await send(message)
 
-        with suppress(Exception):  # Starlette raises again what the application has answered and logged
+        try:
             await self._app(scope, receive, send_with_headers)
+        except Exception as error:  # here, so that the reply has its id and passes any outer middleware
+            reply = await refuse(Request(scope), error)
+            if not status:
+                await reply(scope, receive, send_with_headers)
 
         seconds = time.perf_counter() - began
         # The route's template, never the path: that would put learners' ids in logs and labels.

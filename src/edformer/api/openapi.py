@@ -21,6 +21,7 @@ _ERRORS = {
     413: "A limit is exceeded.",
     422: "A field is wrong.",
     429: "Too many requests are waiting.",
+    500: "What is stored of a learner or a group is damaged.",
     503: "The store cannot be used now. It is safe to send the request again.",
 }
 

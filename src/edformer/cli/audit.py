@@ -17,8 +17,8 @@ def command(
     """List the questions whose key looks wrong, or that behaved oddly in training."""
     from edformer.evaluation.audit import audit, write_audit
     from edformer.evaluation.record import read_record
+    from edformer.inference.tensorflow.start import load_tensorflow
     from edformer.model.folder import read_folder
-    from edformer.training.start import load_tensorflow
 
     folder = read_folder(model)
     verdicts = audit(folder, read_record(folder))

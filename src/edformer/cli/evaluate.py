@@ -18,8 +18,11 @@ def command(
     report: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")] = None,
 ) -> None:
     """Score a model on a log, starting each learner from an empty history."""
+    from edformer.evaluation.evaluate import Evaluator, evaluate
     from edformer.evaluation.record import read_record
+    from edformer.evaluation.summary import json_summary, text_summary
     from edformer.files import replacing
+    from edformer.inference.tensorflow.start import load_tensorflow
     from edformer.logs.predictions import PredictionsFile
     from edformer.model.folder import read_folder
 
@@ -29,11 +32,8 @@ def command(
         rows = files.enter_context(PredictionsFile(predictions)) if predictions else None
         page = (files.enter_context(replacing(report)), read_record(folder)) if report else None
 
-        from edformer.evaluation.evaluate import evaluate
-        from edformer.evaluation.summary import json_summary, text_summary
-        from edformer.inference.tensorflow.signatures import load_signatures
-
-        result = evaluate(folder, load_signatures(folder), dataset, rows.add if rows else None)
+        load_tensorflow()
+        result = evaluate(Evaluator(folder), dataset, rows.add if rows else None)
         if page:
             from edformer.evaluation.report import report_page
 

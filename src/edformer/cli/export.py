@@ -19,7 +19,7 @@ def command(
     from edformer.logs.writer import write_log
     from edformer.stores.urls import open_store
 
-    learners = events = 0
+    learners = events = skipped = 0
 
     def counted(logs: Iterator[Log]) -> Iterator[Log]:
         nonlocal learners, events
@@ -27,6 +27,12 @@ def command(
             learners, events = learners + len(log.learners), events + len(log.events)
             yield log
 
+    def skip(error: Exception) -> None:
+        nonlocal skipped
+        skipped += 1
+        print(f"Skipped {error}", file=sys.stderr)
+
     with closing(open_store(store)) as source:
-        write_log(out, counted(export_logs(source)))
-    print(f"Wrote {events:,} events of {learners:,} learners to {out}.", file=sys.stderr)
+        write_log(out, counted(export_logs(source, skip)))
+    damaged = f", and skipped {skipped:,} whose records are damaged" if skipped else ""
+    print(f"Wrote {events:,} events of {learners:,} learners to {out}{damaged}.", file=sys.stderr)

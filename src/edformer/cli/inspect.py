@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edformer.cli.log_options import LogArgument, reads_log
+from edformer.cli.log_options import LogArgument, reads_log, warn
 
 if TYPE_CHECKING:
     from edformer.logs.summary import Reading, Summary
@@ -32,6 +32,8 @@ def command(
     source = log.source()
     with streamed(source, None) as logs:
         summary = Tally(logs).summary(source.catalogue)
+    for doubt in summary.doubts():
+        warn(doubt)
     reading = Reading.of(source) if isinstance(source, LogReader) else None
     if as_json:
         print(json.dumps({"reading": reading and asdict(reading), **asdict(summary)}, indent=2))

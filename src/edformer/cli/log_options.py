@@ -29,15 +29,15 @@ class LogArgument:
     def open(self, known: "Catalogue | None" = None) -> "Dataset":
         from edformer.logs.source import open_log
 
-        return open_log(self.path, self.questions, self.lectures, self.options, known=known, warn=_warn)
+        return open_log(self.path, self.questions, self.lectures, self.options, known=known, warn=warn)
 
     def source(self) -> "Source":
         from edformer.logs.source import find_source
 
-        return find_source(self.path, self.questions, self.lectures, self.options, warn=_warn)
+        return find_source(self.path, self.questions, self.lectures, self.options, warn=warn)
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     print(f"note: {message}", file=sys.stderr)
 
 

@@ -1,4 +1,3 @@
-import csv
 import json
 import time
 from contextlib import ExitStack
@@ -82,24 +81,19 @@ def _play_groups(
 ) -> tuple[Any, Any, int, float]:
     """The same for a file of groups. Its last group has no outcomes, so the CSV leaves those blank."""
     from edformer.client.replay import replay_bodies
-    from edformer.files import replacing
     from edformer.logs.layouts.groups import read_groups
-    from edformer.logs.predictions import COLUMNS
-    from edformer.spreadsheet import as_text
+    from edformer.logs.predictions import PredictionsFile
 
     bodies = read_groups(log.path)
     with ExitStack() as stack:
-        target = stack.enter_context(replacing(file)) if file else None
+        rows = stack.enter_context(PredictionsFile(file)) if file else None
         began = time.perf_counter()
         played = replay_bodies(client, bodies)
         seconds = time.perf_counter() - began
-        if target:
-            writer = csv.writer(
-                stack.enter_context(target.open("w", encoding="utf-8", newline="")), lineterminator="\n"
+        if rows:
+            rows.add_rows(
+                (said["row_id"], said["user_id"], row["content_id"], outcome, said["answered_correctly"])
+                for row, said, outcome in played
             )
-            writer.writerow(COLUMNS)
-            for row, said, outcome in played:
-                ids = said["row_id"], said["user_id"], row["content_id"]
-                writer.writerow([*(as_text(str(id_)) for id_ in ids), outcome, said["answered_correctly"]])
     known = [(outcome, said["answered_correctly"]) for _, said, outcome in played if outcome is not None]
     return [outcome for outcome, _ in known], [said for _, said in known], len(played), seconds

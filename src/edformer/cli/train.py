@@ -59,10 +59,10 @@ def command(
     tensorboard: Annotated[Path | None, Option(metavar="DIR", help="Write TensorBoard logs here.")] = None,
 ) -> None:
     """Train a model on a log, validating on learners that are held out of it."""
+    from edformer.inference.tensorflow.start import load_tensorflow
     from edformer.model.destination import check_destination
     from edformer.model.folder import read_folder
     from edformer.training.data.split import split_learners
-    from edformer.training.start import load_tensorflow
 
     settings = TrainSettings(
         preset=preset,
@@ -83,7 +83,7 @@ def command(
     earlier = read_folder(base) if base else None
     data = split_learners(log.open(earlier.catalogue if earlier else None), validation_share)
 
-    load_tensorflow()  # it takes seconds, so it waits until the input is known to be good
+    load_tensorflow(training=True)  # it takes seconds, so it waits until the input is known to be good
     from edformer.training.distribution import strategy_for
     from edformer.training.run import train
 

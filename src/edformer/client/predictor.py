@@ -10,10 +10,11 @@ from urllib.parse import quote
 
 import orjson
 
+from edformer.api.operations import ChangeRequest, Operations
 from edformer.api.replies import HistoryReply, ModelReply, UserReply
 from edformer.api.schemas import FeedbackRequest, Page, PredictRequest, RankRequest, check_size, parse
 from edformer.client.methods import Methods, encode, id_text
-from edformer.engine.engine import ChangeRequest, Engine, Model
+from edformer.engine.engine import Engine, Model
 from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
 from edformer.ids import Id, as_id
@@ -34,44 +35,45 @@ class Predictor(Methods):
                 scratch = stack.enter_context(TemporaryDirectory(prefix="edformer-"))
                 store = f"sqlite:///{quote(scratch)}/learners.db"
             opened = stack.enter_context(closing(open_store(store, settings.store_timeout)))
-            self._open: Engine | None = Engine(Model(Path(model), settings.cache_bytes), opened, settings)
+            engine = Engine(Model(Path(model), settings.cache_bytes), opened, settings)
+            self._open: Operations | None = Operations(engine)
             self._resources = stack.pop_all()
 
     def user(self, user_id: Id) -> UserReply:
-        return self._engine.tutor.user(_id(user_id, "user_id"))
+        return self._operations.user(_id(user_id, "user_id"))
 
     def history(self, user_id: Id, offset: int = 0, limit: int = 100) -> HistoryReply:
         page = parse(Page, encode({"offset": offset, "limit": limit}))
-        return self._engine.tutor.history(_id(user_id, "user_id"), page.offset, page.limit)
+        return self._operations.history(_id(user_id, "user_id"), page.offset, page.limit)
 
     def delete_user(self, user_id: Id) -> None:
-        self._engine.erase(_id(user_id, "user_id"))
+        self._operations.erase(_id(user_id, "user_id"))
 
     def delete_event(self, user_id: Id, row_id: Id) -> None:
-        self._engine.remove_event(_id(user_id, "user_id"), _id(row_id, "row_id"))
+        self._operations.remove_event(_id(user_id, "user_id"), _id(row_id, "row_id"))
 
     def model(self) -> ModelReply:
         # A copy, since the reply holds the model's own scores.
-        return orjson.loads(orjson.dumps(self._engine.describe()))  # type: ignore[no-any-return]
+        return orjson.loads(orjson.dumps(self._operations.describe()))  # type: ignore[no-any-return]
 
     def close(self) -> None:
         self._open = None
         self._resources.close()
 
     @property
-    def _engine(self) -> Engine:
+    def _operations(self) -> Operations:
         if self._open is None:
             raise EdFormerError("this predictor is closed")
         return self._open
 
     def _post(self, route: str, body: dict[str, Any]) -> Any:
         """Through JSON, so that it accepts and refuses just what the service does."""
-        engine, content = self._engine, encode(body)
-        check_size(len(content), engine.settings.max_body_bytes)
+        operations, content = self._operations, encode(body)
+        check_size(len(content), operations.engine.settings.max_body_bytes)
         if route == "/rank":
-            return engine.rank(parse(RankRequest, content))
+            return operations.rank(parse(RankRequest, content))
         request: ChangeRequest = parse(_CHANGES[route], content)
-        [reply] = engine.change([request])
+        [reply] = operations.change([request])
         if isinstance(reply, EdFormerError):
             raise reply
         return reply

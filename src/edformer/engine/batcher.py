@@ -85,7 +85,7 @@ class Batcher(Generic[Request, Reply]):
             ready < WORTH_A_THREAD and any(waiting.rows < WORTH_A_THREAD for waiting in running)
         ):
             return []
-        # The runner pads its steps to 16 or 32 rows, so the rows beyond a multiple go with the next batch.
+        # TensorFlow's steps are padded to 16 or 32 rows, so rows beyond a multiple go with the next batch.
         room = min(BATCH_ROWS, max(WORTH_A_THREAD, ready - ready % WORTH_A_THREAD))
         large_running = any(waiting.rows > LARGE_ROWS for waiting in running)
         busy = {learner for waiting in running for learner in waiting.learners}

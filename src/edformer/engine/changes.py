@@ -1,25 +1,16 @@
-"""A request to `/predict` or `/feedback`, checked and put in the project's own terms."""
+"""A request that changes learners, in the project's own terms, and what has become of it so far."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from edformer.api.schemas import FeedbackRequest, Moment, PredictRequest
-from edformer.engine.settings import Settings
-from edformer.errors import Conflict, EdFormerError, TooLarge
-from edformer.events import NO_TIME, QUESTION, UNKNOWN, Event
-from edformer.ids import FIRST_HASHED, NO_ID, Id, code_of, new_row_id
-from edformer.learners.groups import GroupRef, Place, group_code
-from edformer.learners.learner import Answer
-
-
-class Arrival(NamedTuple):
-    user_id: Id  # as sent
-    row_id: Id
-    event: Event
+from edformer.errors import Conflict, EdFormerError, Unavailable
+from edformer.events import QUESTION, UNKNOWN, Event
+from edformer.learners import groups
+from edformer.learners.codec.record import Need
+from edformer.learners.learner import Answer, Arrival, Effect, GroupRef
+from edformer.learners.loading import LoadedGroup
 
 
 class Positional(NamedTuple):
@@ -32,8 +23,12 @@ class Positional(NamedTuple):
     outcomes_field: str
     options_field: str
 
-    def answers(self, places: Sequence[Place | None] | None) -> dict[str, list[tuple[int, Answer]]]:
-        """Each learner's answers, with their positions."""
+    @property
+    def key(self) -> str:
+        return groups.group_key(groups.group_code(self.stream, self.number))
+
+    def answers(self, places: groups.Places | None) -> dict[str, list[Answer]]:
+        """Each learner's answers."""
         if places is None:
             raise Conflict(
                 f"stream {self.stream!r} has no group {self.number}, or it has expired", "group_num"
@@ -51,116 +46,98 @@ class Positional(NamedTuple):
             if kind != QUESTION:
                 raise EdFormerError("must be -1: this row is a lecture", f"{self.outcomes_field}[{position}]")
             option = self.options[position] if self.options else None
-            answers[learner].append((position, Answer(row, outcome, UNKNOWN if option is None else option)))
+            answers[learner].append(Answer(position, row, outcome, UNKNOWN if option is None else option))
         return answers
 
 
 @dataclass(slots=True)
 class Change:
-    arrivals: list[Arrival] = field(default_factory=list)
-    names: dict[int, str] = field(default_factory=dict)
-    group: GroupRef | None = None
-    positional: Positional | None = None
-    answers: dict[str, list[tuple[int, Answer]]] = field(default_factory=dict)  # by learner, with positions
-    positions: dict[str, list[int]] = field(default_factory=dict)  # of each learner's arrivals
+    rows: list[tuple[str, Event]] = field(default_factory=list)  # each with its learner's id
+    names: dict[int, str] = field(default_factory=dict)  # the text of their hashed ids
+    group: GroupRef | None = None  # under which the rows are remembered
+    answers: dict[str, list[Answer]] = field(default_factory=dict)  # by learner
+    positional: Positional | None = None  # in place of `answers`
 
-    def places(self) -> list[Place]:
-        return [(str(user), event.row, event.content, event.kind) for user, _, event in self.arrivals]
-
-
-def check_id(id_: Id | None, name: str, settings: Settings) -> None:
-    if isinstance(id_, str) and len(id_) > settings.max_id_length:
-        raise EdFormerError(f"has {len(id_)} characters, and the limit is {settings.max_id_length}", name)
+    def group_keys(self) -> list[str]:
+        own = [groups.group_key(self.group.code)] if self.group else []
+        return [*own, self.positional.key] if self.positional else own
 
 
-def check_count(count: int, limit: int, name: str) -> None:
-    if count > limit:
-        raise TooLarge(f"has {count} entries, and the limit is {limit}", name)
+@dataclass(slots=True, eq=False)
+class Job:
+    """A change on its way. Learners are committed one by one, so an attempt may finish only some."""
+
+    change: Change
+    scores: dict[int, list[float]] = field(default_factory=dict)  # by the row's position
+    effects: dict[int, tuple[str, Effect]] = field(default_factory=dict)  # by the answer's, with its learner
+    error: EdFormerError | None = None
+    committed: set[str] = field(default_factory=set)  # the learners whose part is done
+    wrote: bool = False
+    finished: bool = False
+
+    def fail(self, error: EdFormerError) -> None:
+        if self.wrote and not isinstance(error, Unavailable):  # a 4xx promises that nothing changed
+            error = Unavailable(f"only part of the request was recorded, then: {error}")
+        self.error, self.finished = error, True
 
 
-def event_at(moment: Moment, row: int, content: int, container: int = NO_ID, kind: int = QUESTION) -> Event:
-    time, elapsed = moment.timestamp, moment.prior_question_elapsed_time
-    explanation = moment.prior_question_had_explanation
-    return Event(
-        row,
-        content,
-        container,
-        NO_TIME if time is None else time,
-        np.nan if elapsed is None else elapsed,
-        kind,
-        UNKNOWN,
-        UNKNOWN,
-        UNKNOWN if explanation is None else int(explanation),
-    )
+class Part(NamedTuple):
+    """What a job asks of one learner."""
+
+    job: Job
+    learner_id: str
+    answers: list[Answer]
+    arrivals: list[Arrival]
+
+    def need(self) -> Need:
+        return Need(self.learner_id, [one.row for one in self.answers], [one.event for one in self.arrivals])
+
+    def field(self) -> str:
+        """Where the request first names this learner."""
+        if self.arrivals:
+            return f"rows[{self.arrivals[0].position}].user_id"
+        position, positional = self.answers[0].position, self.job.change.positional
+        return f"{positional.outcomes_field}[{position}]" if positional else f"answers[{position}].user_id"
 
 
-def predict_change(request: PredictRequest, settings: Settings) -> Change:
-    check_count(len(request.rows), settings.max_rows, "rows")
-    check_id(request.stream, "stream", settings)
-    change = Change()
+class Claim(NamedTuple):
+    """A group that a job must write before its learners: of two with one number, only one may go on."""
 
-    def code(id_: Id, name: str) -> int:
-        if (result := code_of(id_)) >= FIRST_HASHED:
-            check_id(id_, f"rows[{position}].{name}", settings)
-            change.names[result] = str(id_)
-        return result
-
-    for position, row in enumerate(request.rows):
-        if isinstance(row.user_id, str):
-            check_id(row.user_id, f"rows[{position}].user_id", settings)
-        row_id = new_row_id() if row.row_id is None else row.row_id
-        container = (
-            NO_ID if row.task_container_id is None else code(row.task_container_id, "task_container_id")
-        )
-        event = event_at(
-            row, code(row_id, "row_id"), code(row.content_id, "content_id"), container, row.content_type_id
-        )
-        change.arrivals.append(Arrival(row.user_id, row_id, event))
-        change.positions.setdefault(str(row.user_id), []).append(position)
-
-    lists = "prior_group_answers_correct", "prior_group_responses"
-    number = _group_field(request, "group_num")
-    outcomes, options = (_group_field(request, name) or [] for name in lists)
-    if number is not None:
-        change.group = GroupRef(group_code(request.stream, number), settings.group_lifetime)
-    if outcomes or options:
-        if number is None:
-            raise EdFormerError("is required with the outcomes of a prior group", "group_num")
-        change.positional = Positional(request.stream, number - 1, outcomes, options, *lists)
-    return change
+    job: Job
+    group: LoadedGroup
+    places: groups.Places
+    lifetime: float | None  # None for a group that is already known
 
 
-def feedback_change(request: FeedbackRequest, settings: Settings) -> Change:
-    check_id(request.stream, "stream", settings)
-    change = Change()
-    outcomes, options = request.answers_correct or [], request.responses or []
-    if request.answers is None:
-        if request.group_num is None:
-            raise EdFormerError("is required, unless answers is given", "group_num")
-        if request.answers_correct is None:
-            raise EdFormerError("is required with group_num", "answers_correct")
-        lists = "answers_correct", "responses"
-        change.positional = Positional(request.stream, request.group_num, outcomes, options, *lists)
-    elif outcomes or options:
-        raise EdFormerError("cannot be sent together with outcomes by position", "answers")
-    check_count(len(request.answers or ()), settings.max_rows, "answers")
-    for position, sent in enumerate(request.answers or ()):
-        check_id(sent.user_id, f"answers[{position}].user_id", settings)
-        check_id(sent.row_id, f"answers[{position}].row_id", settings)
-        option = UNKNOWN if sent.user_answer is None else sent.user_answer
-        answer = Answer(code_of(sent.row_id), sent.answered_correctly, option, corrects=True)
-        change.answers.setdefault(str(sent.user_id), []).append((position, answer))
-    return change
+def split(jobs: list[Job], stored: Mapping[str, LoadedGroup]) -> tuple[list[Claim], list[Part]]:
+    """What is left to do of each job, by group and by learner. A job that contradicts its groups fails."""
+    claims, parts = [], []
+    for job in jobs:
+        change, arrivals = job.change, defaultdict(list)
+        try:
+            claim = _claim(job, stored)
+            prior = change.positional
+            answers = prior.answers(stored[prior.key].places()) if prior else change.answers
+        except EdFormerError as error:
+            job.fail(error)
+            continue
+        for position, (learner_id, event) in enumerate(change.rows):
+            arrivals[learner_id].append(Arrival(position, event))
+        claims += [claim] if claim else []
+        parts += [
+            Part(job, learner_id, answers.get(learner_id, []), arrivals.get(learner_id, []))
+            for learner_id in {**arrivals, **answers}
+            if learner_id not in job.committed
+        ]
+    return claims, parts
 
 
-def _group_field(request: PredictRequest, name: str) -> Any:
-    """It may be on the request or on its rows. Wherever it is given, it must be the same."""
-    value = getattr(request, name)
-    for position, row in enumerate(request.rows):
-        if (own := getattr(row, name)) is not None and own != []:
-            if value is not None and value not in ([], own):
-                raise EdFormerError(
-                    "differs from the one given earlier in the request", f"rows[{position}].{name}"
-                )
-            value = own
-    return value
+def _claim(job: Job, stored: Mapping[str, LoadedGroup]) -> Claim | None:
+    if (ref := job.change.group) is None:
+        return None
+    group = stored[groups.group_key(ref.code)]
+    places = [(learner_id, event.row, event.content, event.kind) for learner_id, event in job.change.rows]
+    if (known := group.places()) is None:
+        return Claim(job, group, places, ref.lifetime)
+    groups.check_repeat(known, places)
+    return None if known == places else Claim(job, group, places, None)

@@ -10,7 +10,8 @@ from functools import cache
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from edformer.api.replies import CalibrationBin, LiveScores
+from edformer.evaluation.scores import CalibrationBin
+from edformer.events import LONG_CONTAINER
 
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 BINS = 10
@@ -35,8 +36,11 @@ class Metrics:
         stages = histogram("stage_seconds", "Time in each stage. Score includes model.", _SECONDS, "stage")
         self.requests, self.stages = cache(requests.labels), cache(stages.labels)  # `labels` is slow
         self.batch_rows = histogram("batch_rows", "Rows in a batch.", _ROWS)
-        self.predictions = counter("predictions", "Questions scored.")
-        self.unknown_content = counter("unknown_content", "Questions scored that the model does not know.")
+        self._predictions = counter("predictions", "Questions scored.")
+        self._unknown = counter("unknown_content", "Questions scored that the model does not know.")
+        self.long_container_events = counter(
+            "long_container_events", f"Events that joined a container of {LONG_CONTAINER} or more."
+        )
         self._hits = counter("cache_hits", "Windows scored by a cached step.")
         self._misses = counter("cache_misses", "Windows computed in full.")
         self._log_loss = counter("live_log_loss", "The sum of log loss over first outcomes.")
@@ -49,6 +53,11 @@ class Metrics:
 
     def stage(self, name: str) -> AbstractContextManager[object]:
         return self.stages(name).time()
+
+    def count_predictions(self, known: Sequence[bool]) -> None:
+        """For each question scored, whether the model knows it."""
+        self._predictions.inc(len(known))
+        self._unknown.inc(len(known) - sum(known))
 
     def count_windows(self, cached: int, total: int) -> None:
         self._hits.inc(cached)
@@ -69,7 +78,8 @@ class Metrics:
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
-    def live_scores(self) -> LiveScores:
+    def live_scores(self) -> tuple[float | None, list[CalibrationBin]]:
+        """The log loss and the calibration of the predictions whose outcomes have come."""
         totals = {
             (
                 sample.name.removeprefix("edformer_live_").removesuffix("_total"),
@@ -80,16 +90,12 @@ class Metrics:
         }
         bins = [
             CalibrationBin(
-                answers=int(count),
+                rows=int(count),
                 predicted=totals.get(("predicted", number), 0) / count,
                 observed=totals.get(("correct", number), 0) / count,
             )
             for number in map(str, range(BINS))
             if (count := totals.get(("answers", number)))
         ]
-        answers = sum(one["answers"] for one in bins)
-        return LiveScores(
-            answers=answers,
-            log_loss=totals["log_loss", None] / answers if answers else None,
-            calibration=bins,
-        )
+        answers = sum(one.rows for one in bins)
+        return totals["log_loss", None] / answers if answers else None, bins

@@ -1,4 +1,4 @@
-"""Scores a model on a log through its exported SavedModel, each learner from an empty history."""
+"""Scores a model on a log through a back end, each learner from an empty history."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edformer.evaluation.histories import Histories, Predictions
+from edformer.evaluation.histories import Histories
 from edformer.evaluation.scores import (
     Array,
     CalibrationBin,
@@ -18,14 +18,12 @@ from edformer.evaluation.scores import (
     sigmoid,
 )
 from edformer.events import Log, answered
-from edformer.features import tokens as t
-from edformer.features.featuriser import Featuriser
-from edformer.inference.tensorflow.signatures import Signatures
+from edformer.features.inputs import UNKNOWN_QUESTION
+from edformer.inference.backend import open_backend
 from edformer.logs.blocks import learner_of_events
 from edformer.logs.dataset import Dataset, blocks
 from edformer.model.folder import ModelFolder
 
-BATCH_SIZE = 16
 HISTORY_BOUNDS = [0, 10, 30, 100, 300, 1000]  # in earlier events
 
 
@@ -57,23 +55,28 @@ class _Answers(NamedTuple):
     option_hit: Array  # only of the rows with a chosen option
 
 
-def predict_log(folder: ModelFolder, signatures: Signatures, log: Log) -> Array:
-    """The probability of a right answer, for each of `log.events`. It means nothing for a lecture."""
-    return _predict(folder.featuriser(), signatures, log)[1].correct
+class Evaluator:
+    """A model, loaded to score whole logs."""
+
+    def __init__(self, folder: ModelFolder) -> None:
+        self.folder, self._featuriser = folder, folder.featuriser()
+        self._backend = open_backend(folder, self._featuriser.tag_sets, bulk=True)
+
+    def predict(self, log: Log) -> tuple[Histories, Array]:
+        """The tokens, and the scores of each of `log.events`. Those of a lecture mean nothing."""
+        histories = Histories.of_log(log, self._featuriser)
+        return histories, histories.predict(self._backend.windows)
 
 
 def evaluate(
-    folder: ModelFolder,
-    signatures: Signatures,
-    dataset: Dataset,
-    on_block: Callable[[Log, Array], None] | None = None,
+    model: Evaluator, dataset: Dataset, on_block: Callable[[Log, Array], None] | None = None
 ) -> Evaluation:
-    featuriser = folder.featuriser()
-    pieces, learners = [], 0
+    """`on_block` gets each block of the log, with each event's probability of a right answer."""
+    folder, pieces, learners = model.folder, [], 0
     for log in blocks(dataset):
-        histories, predictions = _predict(featuriser, signatures, log)
+        histories, predictions = model.predict(log)
         if on_block is not None:
-            on_block(log, predictions.correct)
+            on_block(log, predictions[:, 0])
         pieces.append(_answers(histories, predictions, learners))
         learners += len(log.learners)
         del histories  # or two blocks' tokens would be held at once
@@ -105,31 +108,22 @@ def evaluate(
     )
 
 
-def _predict(featuriser: Featuriser, signatures: Signatures, log: Log) -> tuple[Histories, Predictions]:
-    def forward(inputs: dict[str, Array]) -> Predictions:
-        outputs = signatures["serving_default"](**inputs)
-        return Predictions(outputs["answered_correctly"].numpy(), outputs["answer_probabilities"].numpy())
-
-    histories = Histories.of([(log.history(learner), featuriser) for learner in range(len(log.learners))])
-    return histories, histories.predict(forward, BATCH_SIZE)
-
-
-def _answers(histories: Histories, predictions: Predictions, first_learner: int) -> _Answers:
+def _answers(histories: Histories, predictions: Array, first_learner: int) -> _Answers:
     events, scored = histories.events, answered(histories.events)
     chose = scored & (events["option"] >= 0)
 
-    def column(number: int) -> Array:
-        return histories.tokens[scored, number]
+    def column(name: str) -> Array:
+        return histories.tokens[scored, histories.spec.index(name)]
 
     return _Answers(
         outcome=events["outcome"][scored],
-        prediction=predictions.correct[scored],
+        prediction=predictions[scored, 0],
         learner=(first_learner + learner_of_events(histories.offsets)[scored]).astype(np.int32),
-        part=column(t.PART).astype(np.int32),
+        part=column("part").astype(np.int32),
         history=np.digitize(histories.places[scored], HISTORY_BOUNDS[1:]).astype(np.int8),
-        known=column(t.CONTENT) != t.UNKNOWN_QUESTION,
-        question_mean=sigmoid(column(t.RAW_EASINESS)),
-        elo=sigmoid(column(t.EASINESS) + column(t.RATING)),
-        learner_mean=(1 + column(t.LEVEL_RATIOS + t.ACCURACY)) / 2,
-        option_hit=predictions.options[chose].argmax(-1) == events["option"][chose],
+        known=column("content") != UNKNOWN_QUESTION,
+        question_mean=sigmoid(column("raw_easiness")),
+        elo=sigmoid(column("easiness") + column("rating")),
+        learner_mean=(1 + column("overall.accuracy")) / 2,
+        option_hit=predictions[chose, 1:].argmax(-1) == events["option"][chose],
     )

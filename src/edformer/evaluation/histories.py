@@ -1,94 +1,63 @@
-"""Histories as tokens, and predictions for them under the window rule."""
+"""Whole histories as tokens, and predictions for them under the window rule."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.evaluation.scores import Array
-from edformer.events import Events
+from edformer.events import EVENT, Events, Log
 from edformer.features.featuriser import Featuriser
-from edformer.features.tokens import Tokens, tensors
-from edformer.features.window import WINDOW, Span, spans
+from edformer.features.packing import Scores
+from edformer.features.specification import Specification, Tokens
+from edformer.features.window import Span
 
+_WINDOWS_AT_ONCE = 4096  # enough that a last, partly filled batch costs little
 
-class Predictions(NamedTuple):
-    correct: Array  # [...]
-    options: Array  # [..., options]
-
-
-Forward = Callable[[dict[str, Array]], Predictions]
-"""From the network's named inputs for a batch of windows to probabilities."""
+ScoreWindows = Callable[[Sequence[Tokens]], list[Scores]]
 
 
 @dataclass(frozen=True)
 class Histories:
     """Some learners' events, one history after another, each event with its token."""
 
+    spec: Specification
     events: Events
     tokens: Tokens
     offsets: NDArray[np.int64]
 
     @classmethod
     def of(cls, histories: Sequence[tuple[Events, Featuriser]]) -> Self:
-        offsets = np.cumsum([0, *(len(events) for events, _ in histories)])
-        events = np.empty(offsets[-1], histories[0][0].dtype)
-        tokens = np.empty((offsets[-1], histories[0][1].width), np.float32)
+        """The featurisers may differ only in the figures that they have for questions."""
+        spec, offsets = histories[0][1].spec, np.cumsum([0, *(len(events) for events, _ in histories)])
+        events, tokens = np.empty(offsets[-1], EVENT), np.empty((offsets[-1], len(spec.columns)), np.float32)
         for (history, featuriser), (start, stop) in zip(histories, pairwise(offsets), strict=True):
             events[start:stop], tokens[start:stop] = history, featuriser.history_tokens(history)
-        return cls(events, tokens, offsets)
+        return cls(spec, events, tokens, offsets)
+
+    @classmethod
+    def of_log(cls, log: Log, featuriser: Featuriser) -> Self:
+        return cls.of([(log.history(learner), featuriser) for learner in range(len(log.learners))])
 
     @property
     def places(self) -> NDArray[np.int64]:
         """Each event's index in its own history."""
         return np.arange(len(self.events)) - self.offsets[:-1].repeat(np.diff(self.offsets))
 
-    def inputs(self, index: Array, position: Array) -> dict[str, Array]:
-        """The network's inputs for the events at `index`, which is [windows, WINDOW]."""
-        return {**tensors(self.tokens[index]), "position": position.astype(np.int32)}
-
-    def predict(self, forward: Forward, batch_size: int, firsts: Array | None = None) -> Predictions:
-        """A prediction for each event, or NaN for those of a history before its entry in `firsts`."""
-        windows = (
+    def predict(self, score_windows: ScoreWindows, firsts: NDArray[np.int64] | None = None) -> Scores:
+        """A row for each event, which is NaN for those of a history before its entry in `firsts`."""
+        spans = (
             Span(*(offset + bound for bound in span))
             for number, (offset, end) in enumerate(pairwise(self.offsets.tolist()))
-            for span in spans(0 if firsts is None else int(firsts[number]), end - offset)
+            for span in self.spec.window.spans(0 if firsts is None else int(firsts[number]), end - offset)
         )
-        rows = _packed(windows)
-        correct = np.full(len(self.events), np.nan, np.float32)
-        options = np.empty((len(self.events), 0), np.float32)
-        while batch := list(islice(rows, batch_size)):
-            index, position = np.zeros((2, batch_size, WINDOW), np.int64)
-            wanted = np.zeros(index.shape, bool)
-            for row, packed in enumerate(batch):
-                events = np.concatenate([np.arange(span.start, span.stop) for span in packed])
-                starts, first, stops = np.array(packed).T
-                index[row, : len(events)] = events
-                position[row, : len(events)] = events - starts.repeat(stops - starts)
-                wanted[row, : len(events)] = events >= first.repeat(stops - starts)
-            made = forward(self.inputs(index, position))
-            if not options.size:
-                options = np.full((len(self.events), made.options.shape[-1]), np.nan, np.float32)
-            correct[index[wanted]], options[index[wanted]] = made.correct[wanted], made.options[wanted]
-        return Predictions(correct, options)
-
-
-def _packed(windows: Iterable[Span]) -> Iterator[list[Span]]:
-    """Short windows share a row of a batch."""
-    row: list[Span] = []
-    used = 0
-    for span in windows:
-        length = span.stop - span.start
-        if length == WINDOW:
-            yield [span]
-            continue
-        if used + length > WINDOW:
-            yield row
-            row, used = [], 0
-        row.append(span)
-        used += length
-    if row:
-        yield row
+        predictions = np.full((len(self.events), 1), np.nan, np.float32)
+        while some := list(islice(spans, _WINDOWS_AT_ONCE)):
+            results = score_windows([self.tokens[start:stop] for start, _, stop in some])
+            if predictions.shape[1] != results[0].shape[1]:
+                predictions = predictions.repeat(results[0].shape[1], 1)
+            for (start, first, stop), scores in zip(some, results, strict=True):
+                predictions[first:stop] = scores[first - start :]
+        return predictions

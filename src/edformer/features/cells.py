@@ -1,13 +1,12 @@
 """A learner's aggregates: one cell for each thing that their answers are counted under."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from edformer.events import NO_TIME
+from edformer.features.compiled import compiled
 
 CELL = np.dtype(
     [
@@ -24,58 +23,68 @@ CELL = np.dtype(
     ]
 )
 Cells = NDArray[Any]
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+Index = NDArray[np.int32]
+"""A hash table of the rows of a table of cells. Its last entry counts the rows in use."""
 
 SOON = 8  # events
+ATTEMPTS = 5  # the first at a question, or a repeat: soon or late, after a wrong or a right answer
 
 OVERALL, CLOCK, PART, OPTION, ATTEMPT, TAG, LECTURES, PART_LECTURES, TAG_LECTURES = range(9)
+EMPTY = 0  # the row that stands for every cell that a table lacks
 
 
-def compiled(function: _Function) -> _Function:
-    """It keeps the interpreter lock: as a rule a fold is over sooner than the lock could change hands."""
-    return cast(_Function, njit(function, cache=True))
-
-
-def inlined(function: _Function) -> _Function:
-    return cast(_Function, njit(function, cache=True, inline="always"))
-
-
-@inlined
+@compiled
 def key_of(level: int, index: int) -> int:
     return -1 - level - 16 * index
 
 
 @compiled
-def new_table(cells: Cells, room: int) -> tuple[Cells, NDArray[np.int32]]:
-    """A copy of `cells` with room for more, and the hash index for `find`, whose last entry counts them."""
-    table = np.empty(len(cells) + room, CELL)
+def new_table(cells: Cells, room: int) -> tuple[Cells, Index]:
+    """A copy of `cells` with room for more."""
+    table = np.empty(1 + len(cells) + room, CELL)
     size = 16
     while size < 2 * len(table):
         size *= 2
-    index = np.full(size + 1, -1, np.int32)
-    index[-1] = 0
+    index = np.full(size + 1, EMPTY, np.int32)
+    index[-1] = 1
+    _clear(table[EMPTY], 0)
     for cell in cells:
-        table[find(table, index, cell.key)] = cell
+        table[find_or_add(table, index, cell.key)] = cell
     return table, index
 
 
-@inlined
-def find(table: Cells, index: NDArray[np.int32], key: int) -> int:
-    """The row of the cell with this key, which is added empty if there is none."""
-    mask = len(index) - 2
-    probe = ((key * 0x5851F42D4C957F2D) >> 32) & mask
-    while index[probe] >= 0 and table[index[probe]].key != key:
-        probe = (probe + 1) & mask
-    if index[probe] < 0:
+@compiled
+def find(table: Cells, index: Index, key: int) -> int:
+    """The row of the cell with this key, or EMPTY."""
+    return index[_probe(table, index, key)]  # type: ignore[no-any-return]
+
+
+@compiled
+def find_or_add(table: Cells, index: Index, key: int) -> int:
+    probe = _probe(table, index, key)
+    if index[probe] == EMPTY:
         index[probe] = index[-1]
         index[-1] += 1
-        cell = table[index[probe]]
-        cell.key, cell.time, cell.last = key, NO_TIME, 0
-        cell.count = cell.correct = cell.residual = cell.variance = cell.fast = cell.slow = cell.rating = 0
+        _clear(table[index[probe]], key)
     return index[probe]  # type: ignore[no-any-return]
 
 
-@inlined
+@compiled
+def _probe(table: Cells, index: Index, key: int) -> int:
+    mask = len(index) - 2
+    probe = ((key * 0x5851F42D4C957F2D) >> 32) & mask
+    while index[probe] != EMPTY and table[index[probe]].key != key:
+        probe = (probe + 1) & mask
+    return probe
+
+
+@compiled
+def _clear(cell: Any, key: int) -> None:
+    cell.key, cell.time, cell.last = key, NO_TIME, 0
+    cell.count = cell.correct = cell.residual = cell.variance = cell.fast = cell.slow = cell.rating = 0
+
+
+@compiled
 def add_answer(cell: Any, outcome: int, expected: float, index: int, time: int) -> None:
     residual = outcome - expected
     cell.time, cell.last = time, (1 + index) * (2 * outcome - 1)
@@ -87,20 +96,28 @@ def add_answer(cell: Any, outcome: int, expected: float, index: int, time: int) 
     cell.slow += 0.03 * (residual - cell.slow)
 
 
-@inlined
+@compiled
 def rate(cell: Any, surprise: float, prior: float) -> None:
     """Moves the rating by less as evidence outweighs `prior`, but never stops, since learners change."""
     cell.rating += surprise * (0.015 + 1 / (prior + cell.variance))
 
 
-@inlined
+@compiled
 def events_since(cell: Any, index: int) -> int:
     return index + 1 - abs(cell.last)  # type: ignore[no-any-return]
 
 
-@inlined
+@compiled
 def attempt_kind(question: Any, index: int) -> int:
     """How a learner does on repeats says little of first attempts, so each kind is counted apart."""
     if question.count == 0:
         return 0
     return (3 if question.last > 0 else 1) + int(events_since(question, index) > SOON)
+
+
+@compiled
+def seconds_between(earlier: int, later: int) -> float:
+    """-1 if either time is unknown. A clock that ran backwards gives 0."""
+    if earlier == NO_TIME or later == NO_TIME:
+        return -1.0
+    return max(float(later) - float(earlier), 0.0) * 1e-3

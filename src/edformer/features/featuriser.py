@@ -1,31 +1,36 @@
-"""Turns a learner's events into tokens for one model and catalogue."""
+"""Turns a learner's events into tokens, for one model and catalogue."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edformer.catalogue import Catalogue, Content
-from edformer.events import LECTURE, QUESTION, Events
-from edformer.features.cells import CELL, Cells
-from edformer.features.scan import ENTRY, FOLD_VERSION, fold
-from edformer.features.tokens import FIRST_CONTENT, TAGS, UNKNOWN_LECTURE, UNKNOWN_QUESTION, Tokens
+from edformer.events import LECTURE, QUESTION, Events, container_starts
+from edformer.features import scan
+from edformer.features.cells import ATTEMPTS
+from edformer.features.inputs import COLUMNS, FIRST_CONTENT, UNKNOWN_LECTURE, UNKNOWN_QUESTION
+from edformer.features.scan import BEGINNING, ITEM, NO_EVENTS, Checkpoint
+from edformer.features.specification import Specification, Tokens
+from edformer.features.tags import TagSets
 from edformer.features.vocabulary import Vocabulary
+from edformer.features.window import Span
 from edformer.ids import code_of
 
-NO_CELLS = np.empty(0, CELL)
 
-
-class Stretch(NamedTuple):
-    """A history from event `start` on, with what came before it summed up in `cells`.
-
-    It begins with a container. Unless `start` is 0, that container is only context: ask no token of it.
-    """
+class HistorySlice(NamedTuple):
+    """A learner's latest events, and a checkpoint that sums up those before them."""
 
     events: Events
-    cells: Cells
-    start: int = 0
+    checkpoint: Checkpoint = BEGINNING
+
+
+class WindowTokens(NamedTuple):
+    span: Span
+    tokens: Tokens  # of the events span.start:span.stop
 
 
 @dataclass(frozen=True)
@@ -37,98 +42,117 @@ class FeatureSettings:
 
 
 class Featuriser:
-    def __init__(self, vocabulary: Vocabulary, catalogue: Catalogue, settings: FeatureSettings) -> None:
-        parts = {part: row for row, part in enumerate(vocabulary.parts, 1)}
-        tags = {tag: row for row, tag in enumerate(vocabulary.tags, 1)}
-        questions = {id_: number for number, id_ in enumerate(vocabulary.questions)}
-        lectures = {id_: row for row, id_ in enumerate(vocabulary.lectures, FIRST_CONTENT + len(questions))}
-        measured = list(
-            zip(
-                vocabulary.easiness,
-                vocabulary.raw_easiness,
-                vocabulary.discrimination,
-                vocabulary.support,
-                strict=True,
-            )
+    def __init__(
+        self, spec: Specification, vocabulary: Vocabulary, catalogue: Catalogue, settings: FeatureSettings
+    ) -> None:
+        keys, items, tag_sets = _item_table(vocabulary, catalogue)
+        most_cells = (
+            3 + ATTEMPTS + 1 + vocabulary.options + 2 * (1 + len(vocabulary.parts) + len(vocabulary.tags))
         )
-
-        def entry(kind: int, id_: str | None, content: Content) -> tuple[tuple[float, ...], list[int]]:
-            if kind == LECTURE:
-                row, figures = lectures.get(id_ or "", UNKNOWN_LECTURE), (0.0, 0.0, 0.0, 0)
-            elif (number := questions.get(id_ or "")) is not None:
-                row, figures = FIRST_CONTENT + number, measured[number]
-            else:
-                row, figures = (
-                    UNKNOWN_QUESTION,
-                    (vocabulary.default_easiness, vocabulary.default_easiness, 0.0, 0),
-                )
-            key = content.correct_option
-            option = key + 1 if key is not None and key < vocabulary.options else 0
-            own_tags = [tags[tag] for tag in dict.fromkeys(content.tags) if tag in tags]
-            return (row, parts.get(content.part or "", 0), option, len(own_tags), *figures, 0), own_tags
-
-        found = {
-            code_of(id_) if kind == QUESTION else ~code_of(id_): entry(kind, id_, listed.get(id_, Content()))
-            for kind, trained, listed in (
-                (QUESTION, questions, catalogue.questions),
-                (LECTURE, lectures, catalogue.lectures),
-            )
-            for id_ in (*trained, *listed.keys() - trained.keys())
-        }
-        keys = sorted(found)
-        table = [
-            *map(found.__getitem__, keys),
-            entry(QUESTION, None, Content()),
-            entry(LECTURE, None, Content()),
-        ]
-        entries = np.array([fields for fields, _ in table], ENTRY)
-        entries["expected"] = 1 / (1 + np.exp(-entries["easiness"].astype(np.float64)))
-        tag_rows = np.zeros((len(table), max(1, entries["tag_count"].max())), np.int32)
-        for row, (_, own_tags) in zip(tag_rows, table, strict=True):
-            row[: len(own_tags)] = own_tags
-
         options = vocabulary.options if settings.chosen_options else 0
-        self._tables = (np.array(keys, np.int64), entries, tag_rows, settings.current_gap, options)
-        self._questions = frozenset(key for key in keys if key >= 0)
-        self.width: int = TAGS + tag_rows.shape[1]
-        """The length of a token."""
-        self.stamp = blake2b(
-            b"".join([b"%d" % FOLD_VERSION, *(np.asarray(part).tobytes() for part in self._tables)]),
-            digest_size=8,
-        ).digest()
-        """Cells are good for any featuriser with the same stamp."""
+        self._items = scan.Items(keys, items, tag_sets.rows, most_cells, settings.current_gap, options)
+        self._questions = frozenset(keys[keys >= 0].tolist())
+        places = {column.name: place for place, column in enumerate(COLUMNS)}
+        self._columns = None if spec.columns == tuple(COLUMNS) else [places[one.name] for one in spec.columns]
+
+        self.spec, self.tag_sets = spec, tag_sets
+        rule = spec.version, spec.window.length, spec.window.stride
+        parts = (np.asarray(part).tobytes() for part in (rule, *self._items))
+        self.stamp = blake2b(b"".join(parts), digest_size=8).digest()
+        """A checkpoint is good for any featuriser with the same stamp."""
+
+    def warm(self) -> None:
+        scan.warm(self._items)
 
     def knows(self, question: int) -> bool:
         """Whether the question with this code was trained on or is in the catalogue."""
         return question in self._questions
 
-    def tokens(self, stretch: Stretch, first: int = 0, alternatives: int = 0) -> Tokens:
-        """The tokens from event `first` of the history on.
-
-        The last `alternatives` events are not a sequence: each gets the token it would have if it alone
-        came next, in a new container.
-        """
-        events, cells, start = stretch
-        return fold(*self._tables, events, cells, start, 0, first - start, alternatives, True)[0]
-
-    def go_on(self, stretch: Stretch, first: int, counted: int) -> tuple[Tokens, Cells, int, int]:
-        """The tokens from `first` on, where the stretch's cells already count its first `counted` events.
-
-        With them comes what the next call needs: the cells before the last container, and the indices at
-        which the container before it and the last one begin.
-        """
-        events, cells, start = stretch
-        tokens, cells, context, place = fold(
-            *self._tables, events, cells, start, counted, first - start, 0, False
-        )
-        return tokens, cells, start + context, start + place
-
     def history_tokens(self, events: Events) -> Tokens:
         """The tokens of a whole history."""
-        return self.tokens(Stretch(events, NO_CELLS))
+        return self._tokens(HistorySlice(events), np.arange(len(events)))
 
-    def cells(self, stretch: Stretch) -> Cells:
-        """The aggregates after the stretch, which must end with a container."""
-        events, cells, start = stretch
-        cells = fold(*self._tables, events, cells, start, 0, len(events), 0, True)[1]
-        return cells[cells["count"] > 0]
+    def windows(self, history: HistorySlice, indices: Sequence[int]) -> list[WindowTokens]:
+        """The windows that predict the events with these indices, which are sorted: one for each anchor."""
+        spans: list[Span] = []
+        for index in indices:
+            start = self.spec.window.anchor(index)
+            first = spans.pop().first if spans and spans[-1].start == start else index
+            spans.append(Span(start, first, index + 1))
+        if len(spans) == 1:
+            return [WindowTokens(spans[0], self._tokens(history, np.arange(start, spans[0].stop)))]
+        wanted = np.unique(np.concatenate([np.arange(span.start, span.stop) for span in spans]))
+        tokens, rows = self._tokens(history, wanted), np.searchsorted(wanted, [span.start for span in spans])
+        return [
+            WindowTokens(span, tokens[row : row + span.stop - span.start])
+            for span, row in zip(spans, rows, strict=True)
+        ]
+
+    def next_tokens(self, history: HistorySlice, candidates: Events) -> tuple[Tokens, Tokens]:
+        """The window that the next event will see, and each candidate's token if it is that event."""
+        size = history.checkpoint.start + len(history.events)
+        start = self.spec.window.anchor(size)
+        tokens = self._tokens(history, np.arange(start, size + len(candidates)), candidates)
+        return tokens[: size - start], tokens[size - start :]
+
+    def checkpoint(self, history: HistorySlice, index: int) -> Checkpoint:
+        """The checkpoint just before one of the slice's events, other than its first."""
+        count = index - history.checkpoint.start
+        unfinished = not container_starts(history.events[count - 1 : count + 1])[1]
+        return scan.advance(self._items, history.checkpoint, history.events[:count], unfinished)
+
+    def tensors(self, tokens: Tokens) -> dict[str, NDArray[Any]]:
+        """Tokens of any leading shape, as the network's named inputs."""
+        counts, ratios, ids = self.spec.split(self.tag_sets.listed(tokens))
+        return {"counts": counts.copy(), "ratios": ratios.copy(), "ids": ids.astype(np.int32)}
+
+    def _tokens(
+        self, history: HistorySlice, wanted: NDArray[np.int64], candidates: Events = NO_EVENTS
+    ) -> Tokens:
+        if len(wanted) and wanted[0] < history.checkpoint.start:
+            raise ValueError(
+                f"event {wanted[0]} is before the slice, which starts at {history.checkpoint.start}"
+            )
+        rows = scan.tokens_at(self._items, history.checkpoint, history.events, wanted, candidates)
+        return rows if self._columns is None else rows.take(self._columns, 1)
+
+
+def _item_table(
+    vocabulary: Vocabulary, catalogue: Catalogue
+) -> tuple[NDArray[np.int64], NDArray[Any], TagSets]:
+    """The keys and items of `scan.Items`, and the sets of tags that they name."""
+    parts = {part: row for row, part in enumerate(vocabulary.parts, 1)}
+    tags = {tag: row for row, tag in enumerate(vocabulary.tags, 1)}
+    questions = {id_: number for number, id_ in enumerate(vocabulary.questions)}
+    lectures = {id_: row for row, id_ in enumerate(vocabulary.lectures, FIRST_CONTENT + len(questions))}
+    columns = vocabulary.easiness, vocabulary.raw_easiness, vocabulary.discrimination, vocabulary.support
+    measured = list(zip(*columns, strict=True))
+    unmeasured = vocabulary.default_easiness, vocabulary.default_easiness, 0.0, 0
+
+    def item(kind: int, id_: str | None, content: Content) -> tuple[tuple[float, ...], tuple[int, ...]]:
+        if kind == LECTURE:
+            row, figures = lectures.get(id_ or "", UNKNOWN_LECTURE), (0.0, 0.0, 0.0, 0)
+        elif (number := questions.get(id_ or "")) is not None:
+            row, figures = FIRST_CONTENT + number, measured[number]
+        else:
+            row, figures = UNKNOWN_QUESTION, unmeasured
+        key = content.correct_option
+        option = key + 1 if key is not None and key < vocabulary.options else 0
+        own_tags = tuple(tags[tag] for tag in dict.fromkeys(content.tags) if tag in tags)
+        return (row, parts.get(content.part or "", 0), option, 0, 0, 0, *figures, 0), own_tags
+
+    found = {
+        code_of(id_) if kind == QUESTION else ~code_of(id_): item(kind, id_, listed.get(id_, Content()))
+        for kind, trained, listed in (
+            (QUESTION, questions, catalogue.questions),
+            (LECTURE, lectures, catalogue.lectures),
+        )
+        for id_ in (*trained, *listed.keys() - trained.keys())
+    }
+    keys = sorted(found)
+    table = [*map(found.__getitem__, keys), item(QUESTION, None, Content()), item(LECTURE, None, Content())]
+    items, tag_sets = np.array([fields for fields, _ in table], ITEM), TagSets(own for _, own in table)
+    items["tags"] = [tag_sets.numbers[own] for _, own in table]
+    items["first_tag"], items["tag_count"] = tag_sets.starts[items["tags"]], tag_sets.counts[items["tags"]]
+    items["expected"] = 1 / (1 + np.exp(-items["easiness"].astype(np.float64)))
+    return np.array(keys, np.int64), items, tag_sets

@@ -1,42 +1,41 @@
-"""The fold over one learner's events that makes tokens and aggregates.
+"""The scan: one pass over a learner's events that makes tokens and aggregates.
 
 All tokens of a container are made before any of its outcomes is counted. That order is the whole of the
 rule that a prediction sees no outcome of its own container or later.
-
-Numba's cache notices changes to this file's text only. After editing `tokens` or `cells`, delete
-`__pycache__`, and release such an edit with a change here, so that upgraded installations compile again.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, Events
+from edformer.events import EVENT, LECTURE, QUESTION, UNKNOWN, Events
 from edformer.features import cells as c
-from edformer.features import tokens as t
 from edformer.features.cells import (
+    CELL,
     Cells,
+    Index,
     add_answer,
     attempt_kind,
-    compiled,
-    events_since,
     find,
-    inlined,
+    find_or_add,
     key_of,
     new_table,
     rate,
+    seconds_between,
 )
+from edformer.features.compiled import cached, compiled
+from edformer.features.inputs import COLUMNS, RECALLED, write_inputs, write_previous
+from edformer.features.specification import Tokens
 from edformer.ids import NO_ID
 
-FOLD_VERSION = 1
-"""Stamped on aggregates and models. Raise it with any change to what the fold computes."""
-
-ENTRY = np.dtype(
+ITEM = np.dtype(
     [
-        ("content", "<i4"),
+        ("content", "<i4"),  # rows of embeddings
         ("part", "<i4"),
         ("option", "<i4"),
+        ("tags", "<i4"),  # its set of tags, which is `tag_rows[first_tag : first_tag + tag_count]`
+        ("first_tag", "<i4"),
         ("tag_count", "<i4"),
         ("easiness", "<f4"),
         ("raw_easiness", "<f4"),
@@ -45,207 +44,199 @@ ENTRY = np.dtype(
         ("expected", "<f4"),
     ]
 )
-"""What the fold needs to know of one question or lecture."""
+"""What a model knows of one question or lecture."""
 
-MAX_ELAPSED = 300.0  # s
+_WIDTH = len(COLUMNS)
+_LONG = 2000  # events. A shorter scan is over sooner than the interpreter lock could change hands.
 
-# Where an event's cells are listed, which is also the order of a token's levels. Each tag has one.
-_OVERALL, _PART, _OPTION, _ATTEMPT, _QUESTION, _TAGS = range(t.LEVELS)
-_FIRST_ATTEMPT = t.LISTED_PARTS + t.LISTED_OPTIONS  # among the cells that every token shows
+
+class Items(NamedTuple):
+    """All that the scan needs of a model."""
+
+    keys: NDArray[np.int64]  # sorted: a question's code, or the complement of a lecture's
+    items: NDArray[Any]  # one for each key, then the unknown question and the unknown lecture
+    tag_rows: NDArray[np.int32]
+    most_cells: int  # that a learner can have, beside those of questions
+    current_gap: bool
+    options: int
+
+
+class Checkpoint(NamedTuple):
+    """The scan's state between two events, which may be inside a container."""
+
+    start: int  # the index of the next event
+    opened: int  # the index of the first event of that event's container
+    cells: Cells  # they count all events before `start`
+    frozen: Cells  # those that events from `opened` on have changed, as they stood before
+    context: (
+        Events  # the previous container's last events; then this one's first, and its last before `start`
+    )
+
+
+BEGINNING = Checkpoint(0, 0, np.empty(0, CELL), np.empty(0, CELL), np.empty(0, EVENT))
+NO_EVENTS = BEGINNING.context
+_NO_TOKENS = np.empty(0, np.int64)
+
+
+def tokens_at(
+    items: Items, checkpoint: Checkpoint, events: Events, wanted: NDArray[np.int64], candidates: Events
+) -> Tokens:
+    """A row of all inputs for each index in `wanted`, which is sorted. `events` follow the checkpoint.
+
+    Candidates take the indices after the last event, but each is treated as the next, in a new container.
+    """
+    scan = _long_scan if len(events) + len(candidates) > _LONG else _scan
+    return scan(*items, *checkpoint, events, candidates, wanted, False)[0]
+
+
+def advance(items: Items, checkpoint: Checkpoint, events: Events, unfinished: bool) -> Checkpoint:
+    """The checkpoint after `events`. `unfinished` says that their last container goes on."""
+    scan = _long_scan if len(events) > _LONG else _scan
+    _, cells, before, opened, context = scan(*items, *checkpoint, events, NO_EVENTS, _NO_TOKENS, unfinished)
+    frozen = np.zeros_like(cells)
+    frozen[: len(before)], frozen["key"] = before, cells["key"]
+    changed = frozen["count"] != cells["count"]
+    return Checkpoint(checkpoint.start + len(events), opened, cells, frozen[changed], context)
+
+
+@cached
+def _scan(
+    keys: NDArray[np.int64],
+    items: NDArray[Any],
+    tag_rows: NDArray[np.int32],
+    most_cells: int,
+    current_gap: bool,
+    options: int,
+    start: int,
+    opened: int,
+    cells: Cells,
+    frozen: Cells,
+    context: Events,
+    later: Events,
+    candidates: Events,
+    wanted: NDArray[np.int64],
+    unfinished: bool,
+) -> tuple[Tokens, Cells, Cells, int, Events]:
+    """Gives the tokens; the cells, and the same before an unfinished container; `opened`; and the context."""
+    events = _joined(context, later, candidates)
+    counted, history = len(context), len(context) + len(later)
+    offset = start - counted  # from `counted` on, events[i] has the index offset + i
+    known, tag_count = _look_up(keys, items, events)
+    table, index = new_table(cells, history + min(most_cells, 8 + 3 * history + 2 * tag_count))
+    shown = table  # what the container's tokens see
+    if opened < start:
+        shown = table[: index[-1]].copy()
+        for cell in frozen:
+            shown[find(table, index, cell.key)] = cell
+
+    out, made = np.zeros((len(wanted), _WIDTH), np.float32), 0
+    attempts = np.empty(len(events), np.int8)
+    first = counted - min(start - opened, 1 + RECALLED)  # the container is events[first:stop]
+    before, end = 0, first  # and the one before it is events[before:end]
+    while first < len(events):
+        container, time = events[first].container, events[first].time
+        stop = first + 1
+        while stop < history and container != NO_ID and events[stop].container == container:
+            stop += 1
+
+        for i in range(max(first, counted), stop):
+            event, item, at = events[i], items[known[i]], offset + min(i, history)
+            attempts[i] = attempt_kind(shown[find(table, index, event.content)], at)
+            if made < len(wanted) and wanted[made] == offset + i:
+                tags = tag_rows[item.first_tag : item.first_tag + item.tag_count]
+                row, place = out[made], at - opened
+                write_inputs(row, event, item, tags, at, place, attempts[i], shown, index, time, current_gap)
+                write_previous(row, events[before:end], items, known[before:end], options)
+                made += 1
+
+        if first < history:
+            goes_on = unfinished and stop == history
+            if goes_on and opened >= start:
+                shown = table[: index[-1]].copy()
+            for i in range(max(first, counted), stop):
+                item = items[known[i]]
+                tags = tag_rows[item.first_tag : item.first_tag + item.tag_count]
+                _count(table, index, events[i], item, tags, attempts[i], offset + i, time)
+            if goes_on:
+                break
+            clock = table[find_or_add(table, index, key_of(c.CLOCK, 0))]
+            clock.count, clock.time, clock.rating = 1, time, max(seconds_between(clock.time, time), 0.0)
+            before, end, opened, shown = first, stop, offset + stop, table
+        first = stop
+
+    context = _joined(
+        events[max(before, end - RECALLED) : end],
+        events[end : min(end + 1, history)],
+        events[max(end + 1, history - RECALLED) : history],
+    )
+    return out, table[1 : index[-1]], shown[1 : index[-1]], opened, context
+
+
+def _without_lock(*arguments: Any) -> tuple[Tokens, Cells, Cells, int, Events]:
+    return _scan(*arguments)
+
+
+_long_scan = cached(_without_lock, nogil=True)
+
+
+def warm(items: Items) -> None:
+    """Compiles both scans, or reads them from Numba's cache."""
+    for scan in _scan, _long_scan:
+        scan(*items, *BEGINNING, NO_EVENTS, NO_EVENTS, _NO_TOKENS, False)
 
 
 @compiled
-def fold(
-    keys: NDArray[np.int64],  # sorted: a question's code, or the complement of a lecture's
-    entries: NDArray[Any],  # one for each key, then the unknown question and the unknown lecture
-    tags: NDArray[np.int32],  # [entries, most tags]
-    current_gap: bool,
-    options: int,
-    events: Events,  # begins with a container
-    cells: Cells,  # the aggregates of all earlier events
-    start: int,  # the index of events[0] in the history
-    counted: int,  # `cells` already count this many events: none, or the first container
-    skip: int,  # no tokens for this many events
-    alternatives: int,  # this many events at the end are each treated as the next, in a new container
-    count_last: bool,  # whether the last container goes into the cells
-) -> tuple[t.Tokens, Cells, int, int]:
-    """The tokens of `events[skip:]`, the cells, and the bounds of the last container that they count."""
-    size = len(events)
-    history = size - alternatives
-    out = np.zeros((size - skip, t.TAGS + tags.shape[1]), np.float32)
-    room = 3 + _FIRST_ATTEMPT + t.ATTEMPTS + size * (4 + 2 * tags.shape[1])
-    table, index = new_table(cells, room)
-    overall = find(table, index, key_of(c.OVERALL, 0))
-    clock = table[find(table, index, key_of(c.CLOCK, 0))]
-    lectures = table[find(table, index, key_of(c.LECTURES, 0))]
-    listed = np.empty(_FIRST_ATTEMPT + t.ATTEMPTS, np.int64)
-    for k in range(t.LISTED_PARTS):
-        listed[k] = find(table, index, key_of(c.PART, k + 1))
-    for k in range(t.LISTED_OPTIONS):
-        listed[t.LISTED_PARTS + k] = find(table, index, key_of(c.OPTION, k + 1))
-    for k in range(t.ATTEMPTS):
-        listed[_FIRST_ATTEMPT + k] = find(table, index, key_of(c.ATTEMPT, k))
-    watched = lectures.count > 0
+def _joined(one: Events, two: Events, three: Events) -> Events:
+    events, size = np.empty(len(one) + len(two) + len(three), EVENT), 0
+    for part in one, two, three:
+        for event in part:
+            events[size] = event
+            size += 1
+    return events
 
-    known = np.empty(size, np.int64)  # each event's entry
-    rows = np.empty((size, _TAGS + tags.shape[1]), np.int64)  # each event's cells
-    for i in range(size):
-        key = events[i].content if events[i].kind == QUESTION else ~events[i].content
+
+@compiled
+def _look_up(keys: NDArray[np.int64], items: NDArray[Any], events: Events) -> tuple[NDArray[np.int32], int]:
+    """Each event's row of `items`, and how many tags they have in all."""
+    known, tag_count = np.empty(len(events), np.int32), 0
+    for i, event in enumerate(events):
+        key = event.content if event.kind == QUESTION else ~event.content
         place = np.searchsorted(keys, key)
-        known[i] = place if place < len(keys) and keys[place] == key else len(keys) + events[i].kind
-        entry = entries[known[i]]
-        rows[i, _OVERALL] = overall
-        rows[i, _PART] = find(table, index, key_of(c.PART, entry.part))
-        rows[i, _OPTION] = find(table, index, key_of(c.OPTION, entry.option))
-        rows[i, _QUESTION] = find(table, index, key) if key >= 0 else -1
-        for k in range(entry.tag_count):
-            rows[i, _TAGS + k] = find(table, index, key_of(c.TAG, tags[known[i], k]))
-
-    before, end, first = 0, counted, counted  # the previous container is events[before:end]
-    while first < size:
-        stop = first + 1
-        container = events[first].container
-        while stop < history and container != NO_ID and events[stop].container == container:
-            stop += 1
-        time = events[first].time
-        now = time if current_gap else clock.time
-        gap = _seconds(clock.time, time)
-
-        for i in range(first, stop):
-            if events[i].kind == QUESTION:
-                kind = attempt_kind(table[rows[i, _QUESTION]], start + min(i, history))
-                rows[i, _ATTEMPT] = listed[_FIRST_ATTEMPT + kind]
-
-        for i in range(max(first, skip), stop):
-            token, entry = out[i - skip], entries[known[i]]
-            at = start + min(i, history)
-            token[t.CONTENT], token[t.PART] = entry.content, entry.part
-            token[t.CORRECT_OPTION] = entry.option
-            token[t.EASINESS], token[t.SUPPORT] = entry.easiness, entry.support
-            token[t.RAW_EASINESS], token[t.DISCRIMINATION] = entry.raw_easiness, entry.discrimination
-            token[t.PLACE_IN_CONTAINER] = i - first
-
-            for level in range(_TAGS if events[i].kind == QUESTION else _ATTEMPT):
-                _show(token, level, table[rows[i, level]], 1.0, at, now)
-            for k in range(entry.tag_count):
-                token[t.TAGS + k] = tags[known[i], k]
-                _show(token, _TAGS, table[rows[i, _TAGS + k]], 1.0 / entry.tag_count, at, now)
-            for k in range(_FIRST_ATTEMPT):
-                token[t.PART_COUNTS + k] = table[listed[k]].count
-            for k in range(len(listed)):
-                token[t.PART_RATIOS + k] = _ability(table[listed[k]])
-
-            if watched:
-                token[t.LECTURES] = lectures.count
-                token[t.PART_LECTURES] = table[find(table, index, key_of(c.PART_LECTURES, entry.part))].count
-                for k in range(entry.tag_count):
-                    row = find(table, index, key_of(c.TAG_LECTURES, tags[known[i], k]))
-                    token[t.TAG_LECTURES] += table[row].count
-
-            _show_times(token, events[i], gap if current_gap else -1.0, clock.rating)
-            _show_previous(token, events, before, end, entries, known, options)
-
-        if first < history and (count_last or stop < size):
-            for i in range(first, stop):
-                event, entry = events[i], entries[known[i]]
-                if event.kind == LECTURE:
-                    watched = True
-                    lectures.count += 1
-                    table[find(table, index, key_of(c.PART_LECTURES, entry.part))].count += 1
-                    for k in range(entry.tag_count):
-                        table[find(table, index, key_of(c.TAG_LECTURES, tags[known[i], k]))].count += 1
-                elif event.outcome != UNKNOWN:
-                    _rate(table, rows, i, entry, event.outcome)
-                    for k in range(_TAGS + entry.tag_count):
-                        add_answer(table[rows[i, k]], event.outcome, entry.expected, start + i, time)
-            clock.count, clock.time, clock.rating = 1, time, max(gap, 0.0)
-            before, end = first, stop
-        first = stop
-    return out, table[: index[-1]], before, end
+        known[i] = place if place < len(keys) and keys[place] == key else len(keys) + event.kind
+        tag_count += items[known[i]].tag_count
+    return known, tag_count
 
 
-@inlined
-def _rate(table: Cells, rows: NDArray[np.int64], i: int, entry: Any, outcome: int) -> None:
-    """Shares the surprise of event `i` among the ratings that together predicted it."""
-    overall, part, attempt = table[rows[i, _OVERALL]], table[rows[i, _PART]], table[rows[i, _ATTEMPT]]
-    logit = entry.easiness + overall.rating + part.rating + attempt.rating
-    for k in range(entry.tag_count):
-        logit += table[rows[i, _TAGS + k]].rating / entry.tag_count
-    surprise = outcome - 1 / (1 + np.exp(-logit))
-    if table[rows[i, _QUESTION]].count > 0:
-        rate(attempt, 2 * surprise, 3.0)
-        surprise *= 0.3  # a repeat says more of memory than of ability
-    rate(overall, surprise, 2.5)
-    rate(part, surprise, 10.0)
-    for k in range(entry.tag_count):
-        rate(table[rows[i, _TAGS + k]], surprise, 8.0)
-
-
-@inlined
-def _seconds(earlier: int, later: int) -> float:
-    """-1 if either time is unknown. A clock that ran backwards gives 0."""
-    if earlier == NO_TIME or later == NO_TIME:
-        return -1.0
-    return max(float(later) - float(earlier), 0.0) * 1e-3
-
-
-@inlined
-def _ability(cell: Any) -> float:
-    """One Newton step from zero towards the learner's edge, in logits, under a normal prior."""
-    return cell.residual / (cell.variance + np.float32(1.5))  # type: ignore[no-any-return]
-
-
-@inlined
-def _show(token: t.Tokens, level: int, cell: Any, weight: float, index: int, now: int) -> None:
-    if cell.count > 0:
-        counts, ratios = t.LEVEL_COUNTS + level * t.COUNTS_A_LEVEL, t.LEVEL_RATIOS + level * t.RATIOS_A_LEVEL
-        token[counts + t.ANSWERED] += weight * cell.count
-        token[counts + t.CORRECT] += weight * cell.correct
-        token[counts + t.EVENTS_SINCE] += weight * events_since(cell, index)
-        token[counts + t.TIME_SINCE] += weight * max(_seconds(cell.time, now), 0.0)
-        token[ratios + t.SEEN] += weight
-        token[ratios + t.ACCURACY] += weight * (2 * cell.correct - cell.count) / (cell.count + 2)
-        token[ratios + t.RESIDUAL_SUM] += weight * cell.residual / (abs(cell.residual) + 4)
-        token[ratios + t.ABILITY] += weight * _ability(cell)
-        token[ratios + t.FAST_AVERAGE] += weight * 3 * cell.fast
-        token[ratios + t.SLOW_AVERAGE] += weight * 6 * cell.slow
-        token[ratios + t.LAST_OUTCOME] += weight * np.sign(cell.last)
-        token[ratios + t.LEVEL_RATING] += weight * cell.rating
-        token[t.RATING] += weight * cell.rating
-
-
-@inlined
-def _show_times(token: t.Tokens, event: Any, gap: float, previous_gap: float) -> None:
-    token[t.EXPLANATION] = event.prior_explanation + 1
-    token[t.PREVIOUS_GAP] = previous_gap
-    if event.prior_elapsed >= 0:
-        token[t.HAS_ELAPSED], token[t.ELAPSED] = 1, min(event.prior_elapsed * 1e-3, MAX_ELAPSED)
-    if gap >= 0:
-        token[t.HAS_GAP], token[t.GAP] = 1, gap
-
-
-@inlined
-def _show_previous(
-    token: t.Tokens,
-    events: Events,
-    first: int,
-    stop: int,
-    entries: NDArray[Any],
-    known: NDArray[np.int64],
-    options: int,
+@compiled
+def _count(
+    table: Cells, index: Index, event: Any, item: Any, tags: NDArray[np.int32], kind: int, at: int, time: int
 ) -> None:
-    """Outcomes are shifted by container, not by row: a token shows those of the container before its own."""
-    if first < stop:
-        last = events[stop - 1]
-        if last.kind == LECTURE:
-            token[t.PREVIOUS_OUTCOME] = t.WATCHED
-        elif last.outcome == UNKNOWN:
-            token[t.PREVIOUS_OUTCOME] = t.PENDING
-        else:
-            token[t.PREVIOUS_OUTCOME] = t.WRONG + last.outcome
-            token[t.PREVIOUS_OPTION] = last.option + 1 if last.option < options else 0
-    for k in range(min(t.RECALLED, stop - first)):
-        event, entry = events[stop - 1 - k], entries[known[stop - 1 - k]]
-        if event.kind == QUESTION and event.outcome != UNKNOWN:
-            token[t.RECALLED_CONTENT + k] = entry.content
-            token[t.RECALLED_RESIDUALS + k] = event.outcome - entry.expected
+    """Adds an event to the aggregates. `kind` is that of the attempt."""
+    if event.kind == LECTURE:
+        table[find_or_add(table, index, key_of(c.LECTURES, 0))].count += 1
+        table[find_or_add(table, index, key_of(c.PART_LECTURES, item.part))].count += 1
+        for tag in tags:
+            table[find_or_add(table, index, key_of(c.TAG_LECTURES, tag))].count += 1
+    elif event.outcome != UNKNOWN:
+        overall = table[find_or_add(table, index, key_of(c.OVERALL, 0))]
+        part = table[find_or_add(table, index, key_of(c.PART, item.part))]
+        option = table[find_or_add(table, index, key_of(c.OPTION, item.option))]
+        attempt = table[find_or_add(table, index, key_of(c.ATTEMPT, kind))]
+        question = table[find_or_add(table, index, event.content)]
+
+        # The surprise is shared among the ratings that together predicted the outcome.
+        logit = item.easiness + overall.rating + part.rating + attempt.rating
+        for tag in tags:
+            logit += table[find(table, index, key_of(c.TAG, tag))].rating / item.tag_count
+        surprise = event.outcome - 1 / (1 + np.exp(-logit))
+        if question.count > 0:
+            rate(attempt, 2 * surprise, 3.0)
+            surprise *= 0.3  # a repeat says more of memory than of ability
+        rate(overall, surprise, 2.5)
+        rate(part, surprise, 10.0)
+        for cell in overall, part, option, attempt, question:
+            add_answer(cell, event.outcome, item.expected, at, time)
+        for tag in tags:
+            cell = table[find_or_add(table, index, key_of(c.TAG, tag))]
+            rate(cell, surprise, 8.0)
+            add_answer(cell, event.outcome, item.expected, at, time)

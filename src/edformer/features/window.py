@@ -1,15 +1,8 @@
 """The window rule. A window moves in strides, so that between moves its earlier tokens never change."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
-
-WINDOW = 128
-STRIDE = 64
-
-
-def anchor(index: int) -> int:
-    """The first event that event `index` sees."""
-    return max(0, (index - WINDOW + STRIDE) // STRIDE * STRIDE)
 
 
 class Span(NamedTuple):
@@ -20,9 +13,18 @@ class Span(NamedTuple):
     stop: int
 
 
-def spans(first: int, stop: int) -> Iterator[Span]:
-    """The windows that predict events `first:stop` of one learner."""
-    while first < stop:
-        start = anchor(first)
-        yield Span(start, first, min(stop, start + WINDOW))
-        first = start + WINDOW
+@dataclass(frozen=True)
+class WindowRule:
+    length: int  # the most events that a prediction attends to
+    stride: int
+
+    def anchor(self, index: int) -> int:
+        """The first event that event `index` sees."""
+        return max(0, (index - self.length + self.stride) // self.stride * self.stride)
+
+    def spans(self, first: int, stop: int) -> Iterator[Span]:
+        """The windows that predict events `first:stop` of one learner."""
+        while first < stop:
+            start = self.anchor(first)
+            yield Span(start, first, min(stop, start + self.length))
+            first = start + self.length

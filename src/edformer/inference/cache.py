@@ -1,4 +1,4 @@
-"""Which learner's window each slot of the model's memory holds.
+"""Which learner's window each slot of the attention cache holds.
 
 A slot is trusted only as far as its tokens equal the ones asked about. Late feedback, another worker's
 writes and eviction therefore cost time, never correctness.
@@ -12,33 +12,34 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edformer.features.fingerprints import FINGERPRINT_BYTES
-from edformer.features.passage import BOOKMARK_BYTES, Bookmark, Passage
-from edformer.features.window import WINDOW
+from edformer.inference.fingerprints import FINGERPRINT_BYTES
 
 Owner = tuple[str, bytes]
 """A learner's id and birth. One who is erased and comes back is another owner."""
 
 SPARE = 0
-"""A slot that nobody owns or trusts: for padding, and for windows that find every other slot lent."""
+"""A slot that nobody owns or trusts: for padding, and for windows that find every other slot in use."""
 
-SLOT_OVERHEAD = WINDOW * FINGERPRINT_BYTES + BOOKMARK_BYTES + 2048
-"""The most bytes that a slot takes here: fingerprints, a bookmark, its owner and Python's objects."""
+_OWNER_BYTES = 2048  # at most, with Python's objects
 
 
-class Loan(NamedTuple):
-    slot: int
-    known: int  # how many of the tokens, from the first, it already holds
+def slots_within(budget: int, slot_bytes: int, window: int) -> int:
+    """How many slots fit in the budget, with what is kept here of each. There is always SPARE."""
+    return max(1, budget // (slot_bytes + window * FINGERPRINT_BYTES + _OWNER_BYTES))
+
+
+class CacheSlot(NamedTuple):
+    number: int
+    known: int  # how many of the window's tokens, from the first, it already holds
 
 
 class _Held(NamedTuple):
-    slot: int
+    number: int
     fingerprints: bytes = b""
-    bookmark: Bookmark | None = None
 
 
 class Cache:
-    """A slot that is lent is out of the cache, so threads never share one and need not take turns."""
+    """A slot that is in use is out of the cache, so threads never share one and need not take turns."""
 
     def __init__(self, slots: int) -> None:
         self._free = list(range(slots - 1, SPARE, -1))
@@ -49,45 +50,41 @@ class Cache:
         with self._lock:
             return list(self._held)
 
-    def bookmark(self, owner: Owner) -> Bookmark | None:
-        with self._lock:
-            return held.bookmark if (held := self._held.get(owner)) else None
-
     @contextmanager
-    def lend(self, windows: Sequence[tuple[Owner, Passage]]) -> Iterator[list[Loan]]:
-        """A slot for each window, which the block must make hold all its tokens."""
+    def allocate(self, windows: Sequence[tuple[Owner, bytes]]) -> Iterator[list[CacheSlot]]:
+        """A slot for each window, given by its fingerprints. The block must make it hold all their tokens."""
         with self._lock:
             own = [self._held.pop(owner, None) for owner, _ in windows]
-            lent = [held or _Held(self._vacate()) for held in own]
+            taken = [held or _Held(self._vacate()) for held in own]
         try:
             yield [
-                Loan(slot, _shared_bytes(old, passage.fingerprints) // FINGERPRINT_BYTES)
-                for (slot, old, _), (_, passage) in zip(lent, windows, strict=True)
+                CacheSlot(number, _shared_bytes(old, new) // FINGERPRINT_BYTES)
+                for (number, old), (_, new) in zip(taken, windows, strict=True)
             ]
         except BaseException:
             with self._lock:
-                self._free += [held.slot for held in lent if held.slot != SPARE]
+                self._free += [held.number for held in taken if held.number != SPARE]
             raise
         with self._lock:
-            for (slot, _, bookmark), (owner, passage) in zip(lent, windows, strict=True):
-                if slot != SPARE:
+            for (number, _), (owner, new) in zip(taken, windows, strict=True):
+                if number != SPARE:
                     if other := self._held.pop(owner, None):
-                        self._free.append(other.slot)
-                    self._held[owner] = _Held(slot, passage.fingerprints, passage.bookmark or bookmark)
+                        self._free.append(other.number)
+                    self._held[owner] = _Held(number, new)
 
     @contextmanager
     def dropping(self, owner: Owner) -> Iterator[int]:
-        """The owner's slot, or SPARE, to be wiped before anyone else gets it."""
+        """The owner's slot, or SPARE, to be cleared before anyone else gets it."""
         with self._lock:
-            slot = self._held.pop(owner, _Held(SPARE)).slot
-            yield slot
-            if slot != SPARE:
-                self._free.append(slot)
+            number = self._held.pop(owner, _Held(SPARE)).number
+            yield number
+            if number != SPARE:
+                self._free.append(number)
 
     def _vacate(self) -> int:
         if self._free:
             return self._free.pop()
-        return self._held.popitem(last=False)[1].slot if self._held else SPARE
+        return self._held.popitem(last=False)[1].number if self._held else SPARE
 
 
 def _shared_bytes(old: bytes, new: bytes) -> int:

@@ -2,24 +2,21 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
-from typing import NamedTuple
 
 import orjson
 
-from edformer.errors import Conflict, NewerFormat
-from edformer.learners.record import Record
+from edformer.errors import Conflict, Damaged, NewerFormat
+from edformer.learners.codec.fields import Changes, Fields, checksum
 
-FORMAT_VERSION = 1
-FIELDS = (_PLACES,) = ("p",)
-
-
-class GroupRef(NamedTuple):
-    code: int  # never 0
-    lifetime: float  # seconds
-
+FORMAT_VERSION = 2  # version 1 has no checksum
+FIELDS = (_PLACES, _CHECKSUM) = ("p", "k")
+PREFIX = "g:"
 
 Place = tuple[str, int, int, int]
 """A row of a group: the learner's id, the row's and the content's code, and the kind."""
+
+Places = Sequence[Place | None]
+"""None stands in the places of erased learners."""
 
 
 def group_code(stream: str, number: int) -> int:
@@ -28,35 +25,40 @@ def group_code(stream: str, number: int) -> int:
 
 
 def group_key(code: int) -> str:
-    return f"g:{code:x}"
+    return f"{PREFIX}{code:x}"
 
 
-def read_places(record: Record) -> list[Place | None] | None:
-    """None for an unknown group, and in the places of erased learners."""
-    if not (stored := record.get(_PLACES)):
-        return None
-    version, places = orjson.loads(stored)
-    if version > FORMAT_VERSION:
-        raise NewerFormat("the stored group", version, FORMAT_VERSION)
-    return [place and tuple(place) for place in places]
-
-
-def claim(record: Record, places: Sequence[Place], lifetime: float) -> None:
-    """Remember a new group, or check that a known one has these rows."""
-    known = read_places(record)
-    if known is None:
-        record.lifetime = lifetime
-    elif len(known) != len(places) or any(
+def check_repeat(known: Places, places: Places) -> None:
+    """A group's number may come again only with the same rows."""
+    if len(known) != len(places) or any(
         old not in (None, new) for old, new in zip(known, places, strict=True)
     ):
         raise Conflict("this stream already has a group of this number, with other rows", "group_num")
-    _write(record, places)
 
 
-def blank(record: Record, learner: str) -> None:
-    if known := read_places(record):
-        _write(record, [None if place is None or place[0] == learner else place for place in known])
+def without_learner(places: Places, learner_id: str) -> Places:
+    return [None if place is None or place[0] == learner_id else place for place in places]
 
 
-def _write(record: Record, places: Sequence[Place | None]) -> None:
-    record.put(_PLACES, orjson.dumps([FORMAT_VERSION, places]))
+def encode(places: Places) -> Changes:
+    content = orjson.dumps([FORMAT_VERSION, places])
+    return {_PLACES: content, _CHECKSUM: checksum(_PLACES, content)}
+
+
+def decode(fields: Fields) -> Places:
+    content, stored_checksum = fields.get(_PLACES) or b"", fields.get(_CHECKSUM)
+    try:
+        version, places = orjson.loads(content)
+        if stored_checksum == checksum(_PLACES, content):
+            if version > FORMAT_VERSION:
+                raise NewerFormat("the stored group", version, FORMAT_VERSION)
+            return [place and tuple(place) for place in places]
+        if version == 1 and stored_checksum is None:
+            return [
+                place and (str(place[0]), int(place[1]), int(place[2]), int(place[3])) for place in places
+            ]
+    except (ValueError, TypeError, LookupError):
+        pass
+    raise Damaged(
+        "the stored group is damaged: go on in a new stream, and give its outcomes by event", "group_num"
+    )

@@ -1,44 +1,51 @@
 """Erasing a learner, and removing one event."""
 
-from functools import partial
+import time
 
-from edformer.features.featuriser import Featuriser
+from edformer.errors import Damaged
 from edformer.learners import groups
-from edformer.learners.edits import ATTEMPTS, Edit, commit, contended, prepare, run
-from edformer.learners.learner import PREFIX, Learner, fields_for
-from edformer.learners.record import Record
-from edformer.stores.store import Store
+from edformer.learners.codec.record import Need
+from edformer.learners.learner import groups_naming, without_event
+from edformer.learners.repository import Repository, Transaction
 
 _GROUPS_AT_ONCE = 1000
 
 
-def erase_learner(store: Store, learner: str) -> None:
+def erase_learner(repository: Repository, learner_id: str) -> None:
     """Groups are blanked first: only the learner's record says which they are, so a retry needs it."""
 
-    def erase(record: Record) -> list[int]:
-        codes = Learner(record, None).groups()
-        record.erase()
-        return list(codes)
-
-    edit = Edit(PREFIX + learner, fields_for(), erase)
-    blank = partial(groups.blank, learner=learner)
-    for _ in range(ATTEMPTS):
-        prepare(store, [edit])
-        keys = [groups.group_key(code) for code in edit.value()]
+    def attempt(transaction: Transaction) -> None:
+        [loaded] = repository.load([Need(learner_id, whole=True)])
+        try:
+            keys = list(map(groups.group_key, groups_naming(loaded.record().learner)))
+        except Damaged:
+            keys = repository.group_keys()  # any of them may name the learner
         for start in range(0, len(keys), _GROUPS_AT_ONCE):
-            run(store, [Edit(key, groups.FIELDS, blank) for key in keys[start : start + _GROUPS_AT_ONCE]])
-        if not commit(store, [edit]):
-            return
-    raise contended()
+            _blank(repository, transaction, keys[start : start + _GROUPS_AT_ONCE], learner_id)
+        if not transaction.conflicted:
+            transaction.erase([loaded])
+
+    repository.transact(attempt)
 
 
-def remove_event(
-    store: Store, featuriser: Featuriser, learner_id: str, row: int, group_lifetime: float
-) -> None:
-    def remove(record: Record) -> None:
-        learner = Learner(record, featuriser)
-        learner.remove(row, group_lifetime)
-        learner.settle()
-        learner.save()
+def remove_event(repository: Repository, learner_id: str, row: int, group_lifetime: float) -> None:
+    def attempt(transaction: Transaction) -> None:
+        [loaded] = repository.load([Need(learner_id, whole=True)])
+        changed = without_event(loaded.record().learner, row, time.time(), group_lifetime)
+        transaction.commit([(loaded, changed)])
 
-    run(store, [Edit(PREFIX + learner_id, fields_for(), remove)])
+    repository.transact(attempt)
+
+
+def _blank(repository: Repository, transaction: Transaction, keys: list[str], learner_id: str) -> None:
+    blanked, unreadable = [], []
+    for group in repository.load_groups(keys):
+        try:
+            places = group.places() or []
+        except Damaged:
+            unreadable.append(group)  # it is of no use, and may hold the learner's id
+        else:
+            if (changed := groups.without_learner(places, learner_id)) != places:
+                blanked.append((group, changed, None))
+    transaction.commit_groups(blanked)
+    transaction.erase(unreadable)

@@ -1,20 +1,18 @@
 """Whole logs into a store and out of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from edformer.errors import Conflict
-from edformer.events import QUESTION, UNKNOWN, Event, Events, Log
+from edformer.errors import Conflict, Damaged, EdFormerError
+from edformer.events import Event, Log
 from edformer.features.featuriser import Featuriser
 from edformer.ids import code_of, id_of
-from edformer.learners.aggregates import QUESTIONS
-from edformer.learners.edits import Edit, prepare, run
-from edformer.learners.history import ROWS
-from edformer.learners.learner import PREFIX, Answer, Learner, fields_for
-from edformer.learners.record import Record
+from edformer.learners.codec.record import Need
+from edformer.learners.learner import Arrival, Learner, OtherContent, apply
+from edformer.learners.loading import Loaded
+from edformer.learners.repository import Repository, Transaction
 from edformer.logs.dataset import Dataset, blocks
 from edformer.stores.store import Store
 
@@ -36,10 +34,10 @@ def logs_to_import(dataset: Dataset) -> Iterator[Log]:
 
 def check_import(store: Store, log: Log) -> None:
     """Raise what importing the log would, and write nothing."""
-    for _, edits in _edits(log, None, check_only=True):
-        prepare(store, edits)
-        for edit in edits:
-            edit.value()
+    for needs in _in_batches(log):
+        for loaded in Repository(store).load(needs):
+            if _learner(loaded).history.stop:
+                _with_arrivals(loaded, log.names)
 
 
 def import_log(store: Store, log: Log, featuriser: Featuriser | None) -> Iterator[tuple[int, int]]:
@@ -47,60 +45,78 @@ def import_log(store: Store, log: Log, featuriser: Featuriser | None) -> Iterato
 
     Each learner is written atomically, so a run that was cut short is completed by running it again.
     """
-    for events, edits in _edits(log, featuriser, check_only=False):
-        yield events, sum(run(store, edits))
+    for needs in _in_batches(log):
+        yield (
+            sum(len(need.arrivals) for need in needs),
+            _import(Repository(store, featuriser), needs, log.names),
+        )
 
 
-def export_logs(store: Store) -> Iterator[Log]:
-    """Every learner, each as they stood at one moment, in the order of their ids."""
+def export_logs(store: Store, on_damaged: Callable[[EdFormerError], None] | None = None) -> Iterator[Log]:
+    """Every learner, each as they stood at one moment, in the order of their ids.
 
-    def read(record: Record) -> tuple[Events, dict[int, str]]:
-        history = Learner(record, None).unseal()
-        return history.events(), history.names()
-
-    keys = sorted(store.keys(PREFIX))
-    for start in range(0, len(keys), _LEARNERS_AT_ONCE):
-        edits = [Edit(key, fields_for(), read) for key in keys[start : start + _LEARNERS_AT_ONCE]]
-        prepare(store, edits)
-        if found := {edit.key.removeprefix(PREFIX): edit.result for edit in edits if len(edit.value()[0])}:
-            histories = [events for events, _ in found.values()]
-            names = {code: text for _, names in found.values() for code, text in names.items()}
-            yield Log(list(found), np.cumsum([0, *map(len, histories)]), np.concatenate(histories), names)
-
-
-def _edits(
-    log: Log, featuriser: Featuriser | None, check_only: bool
-) -> Iterator[tuple[int, list[Edit[int]]]]:
-    """The edits of a few learners at a time, and how many events they bring."""
-
-    def add(number: int, record: Record) -> int:
-        learner, added = Learner(record, featuriser), 0
-        if check_only and not len(learner.history):
-            return 0
-        events = log.history(number)
-        if learner.history.sealed:
-            record.need(ROWS.fields(events["row"].tolist()) | QUESTIONS.fields(events["content"].tolist()))
-        for event in map(Event._make, events.tolist()):
+    With `on_damaged`, a learner whose record is damaged is reported to it and left out.
+    """
+    repository = Repository(store)
+    learner_ids = repository.learner_ids()
+    for start in range(0, len(learner_ids), _LEARNERS_AT_ONCE):
+        histories = {}
+        for loaded in repository.load(
+            [Need(id_, whole=True) for id_ in learner_ids[start : start + _LEARNERS_AT_ONCE]]
+        ):
             try:
-                new = learner.add(event, log.names)[1]
-            except Conflict:
-                raise Conflict(
-                    f"the store already has row_id {id_of(event.row, log.names)!r} of learner "
-                    f"{log.learners[number]!r}, with other content"
-                ) from None
-            if not new and event.kind == QUESTION and event.outcome != UNKNOWN:
-                learner.answer(Answer(event.row, event.outcome, event.option))
-            added += new
-        if not check_only:
-            learner.settle()
-            learner.save()
-        return added
+                if (history := _learner(loaded).history).stop:
+                    histories[loaded.need.learner_id] = history
+            except Damaged as error:
+                if on_damaged is None:
+                    raise
+                on_damaged(error)
+        if histories:
+            events = [history.events() for history in histories.values()]
+            names = {code: text for history in histories.values() for code, text in history.names().items()}
+            yield Log(list(histories), np.cumsum([0, *map(len, events)]), np.concatenate(events), names)
 
-    edits: list[Edit[int]] = []
+
+def _import(repository: Repository, needs: list[Need], names: dict[int, str]) -> int:
+    """Returns how many events were new."""
+    left, added = needs, 0
+
+    def attempt(transaction: Transaction) -> None:
+        nonlocal left, added
+        changes = [(loaded, _with_arrivals(loaded, names)) for loaded in repository.load(left)]
+        results = list(zip(changes, transaction.commit(changes), strict=True))
+        added += sum(new.history.stop - _learner(old).history.stop for (old, new), done in results if done)
+        left = [old.need for (old, _), done in results if not done]
+
+    repository.transact(attempt)
+    return added
+
+
+def _with_arrivals(loaded: Loaded, names: dict[int, str]) -> Learner:
+    arrivals = list(map(Arrival._make, enumerate(loaded.need.arrivals)))
+    try:
+        return apply(_learner(loaded), (), arrivals, names).learner
+    except OtherContent as error:
+        raise Conflict(
+            f"the store already has row_id {id_of(error.row, names)!r} of learner "
+            f"{loaded.need.learner_id!r}, with other content"
+        ) from None
+
+
+def _learner(loaded: Loaded) -> Learner:
+    try:
+        return loaded.record().learner
+    except EdFormerError as error:
+        error.field = f"learner {loaded.need.learner_id!r}"
+        raise
+
+
+def _in_batches(log: Log) -> Iterator[list[Need]]:
+    needs: list[Need] = []
     first = 0
     for number, learner_id in enumerate(log.learners):
-        edits.append(Edit(PREFIX + learner_id, fields_for(), partial(add, number)))
-        count = int(log.offsets[number + 1] - log.offsets[first])
-        if count >= _EVENTS_AT_ONCE or len(edits) == _LEARNERS_AT_ONCE or number + 1 == len(log.learners):
-            yield count, edits
-            edits, first = [], number + 1
+        needs.append(Need(learner_id, arrivals=list(map(Event._make, log.history(number).tolist()))))
+        count = log.offsets[number + 1] - log.offsets[first]
+        if count >= _EVENTS_AT_ONCE or len(needs) == _LEARNERS_AT_ONCE or number + 1 == len(log.learners):
+            yield needs
+            needs, first = [], number + 1

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
+
+import numpy as np
 
 from edformer.catalogue import Catalogue
 from edformer.events import Log
+from edformer.logs.blocks import block_ranges, learner_range
 
 
 class Dataset(Protocol):
@@ -33,19 +37,29 @@ class Dataset(Protocol):
 
 
 @dataclass(frozen=True)
-class MemoryDataset:
+class LoadedDataset:
+    """A log that is whole in memory."""
+
     log: Log
     catalogue: Catalogue
     digest: str
     has_row_ids: bool = True
-    block_count: int = 1
+    block_events: int = 700_000  # so that, with rounding, a block stays near a million or under
 
     @property
     def event_count(self) -> int:
         return len(self.log.events)
 
+    @property
+    def block_count(self) -> int:
+        return len(self._ranges)
+
     def block(self, index: int) -> Log:
-        return self.log
+        return learner_range(self.log, *self._ranges[index])
+
+    @cached_property
+    def _ranges(self) -> list[tuple[int, int]]:
+        return block_ranges(np.diff(self.log.offsets), self.block_events)
 
 
 def blocks(dataset: Dataset) -> Iterator[Log]:

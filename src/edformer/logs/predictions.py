@@ -1,5 +1,6 @@
 """The CSV file of predictions that `evaluate` and `replay` write."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -8,12 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edformer.events import QUESTION, UNKNOWN, Log
+from edformer.events import Log, answered
 from edformer.files import replacing
+from edformer.ids import Id
 from edformer.logs.writer import riiid_frame
 from edformer.spreadsheet import as_text
 
-COLUMNS = ["row_id", "user_id", "content_id", "answered_correctly", "prediction"]
+COLUMNS = {"row_id": str, "user_id": str, "content_id": str, "answered_correctly": int, "prediction": float}
 
 
 class PredictionsFile:
@@ -34,6 +36,13 @@ class PredictionsFile:
 
     def add(self, log: Log, predictions: NDArray[np.floating[Any]]) -> None:
         """Writes the questions with a known outcome. `predictions` has one entry for each of `log.events`."""
-        scored = (log.events["kind"] == QUESTION) & (log.events["outcome"] != UNKNOWN)
         frame = riiid_frame(log, as_text).with_columns(prediction=pl.Series(predictions.astype(np.float64)))
-        self._file.write(frame.filter(scored).select(COLUMNS).write_csv(include_header=False).encode())
+        self._write(frame.filter(answered(log.events)))
+
+    def add_rows(self, rows: Iterable[tuple[Id, Id, Id, int | None, float]]) -> None:
+        """Each has the values of COLUMNS. An outcome that is not known is left blank."""
+        cells = [(*(as_text(str(id_)) for id_ in row[:3]), *row[3:]) for row in rows]
+        self._write(pl.DataFrame(cells, COLUMNS, orient="row"))
+
+    def _write(self, frame: pl.DataFrame) -> None:
+        self._file.write(frame.select(*COLUMNS).write_csv(include_header=False).encode())

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import polars as pl
 
 from edformer.catalogue import Catalogue
 from edformer.events import Log
 from edformer.files import replacing
-from edformer.logs.blocks import BLOCK_EVENTS, block_ranges, digest_of, learner_range
-from edformer.logs.dataset import Dataset, blocks
+from edformer.logs.blocks import BLOCK_EVENTS, digest_of
+from edformer.logs.dataset import Dataset, LoadedDataset, blocks
 from edformer.logs.formats.hdf5 import PreparedDataset, PreparedWriter, is_prepared
 from edformer.logs.formats.tables import Warn
 from edformer.logs.layouts.catalogues import completed, read_catalogue
@@ -23,28 +21,7 @@ from edformer.logs.spill import regrouped
 
 Source = LogReader | PreparedDataset
 
-_BLOCK_EVENTS = 700_000  # so that, with rounding, a block stays near a million or under
 _DEFAULTS = ReadOptions()
-
-
-@dataclass(frozen=True)
-class LoadedDataset:
-    log: Log
-    ranges: list[tuple[int, int]]  # each block's learners
-    catalogue: Catalogue
-    digest: str
-    has_row_ids: bool
-
-    @property
-    def event_count(self) -> int:
-        return len(self.log.events)
-
-    @property
-    def block_count(self) -> int:
-        return len(self.ranges)
-
-    def block(self, index: int) -> Log:
-        return learner_range(self.log, *self.ranges[index])
 
 
 def open_log(
@@ -62,8 +39,7 @@ def open_log(
         return source
     log = source.histories(pl.concat(source.rows(), rechunk=True))
     source.warn_of_doubts()
-    ranges = block_ranges(np.diff(log.offsets), _BLOCK_EVENTS)
-    return LoadedDataset(log, ranges, source.catalogue, digest_of([log]), source.has_row_ids)
+    return LoadedDataset(log, source.catalogue, digest_of([log]), source.has_row_ids)
 
 
 def find_source(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edformer.catalogue import Catalogue
-from edformer.events import LECTURE, NO_TIME, UNKNOWN, Log
+from edformer.events import LECTURE, LONG_CONTAINER, NO_TIME, UNKNOWN, Log
 from edformer.ids import id_of
 from edformer.logs.blocks import container_of_events, digest_of, learner_range
 from edformer.logs.reader import LogReader
@@ -48,6 +48,7 @@ class Summary:
     learners: int = 0
     events: int = 0
     containers: int = 0
+    largest_container: int = 0
     correct: int = 0
     wrong: int = 0
     pending: int = 0
@@ -63,6 +64,18 @@ class Summary:
     tags: list[str] = field(default_factory=list)
     digest: str = ""
     sample: list[dict[str, Any]] = field(default_factory=list)  # the first events of one learner
+
+    def doubts(self) -> list[str]:
+        if self.largest_container > LONG_CONTAINER:
+            found = f"a container holds {self.largest_container:,} events of one learner"
+        elif self.containers == self.learners < self.events:
+            found = "each learner's events are all in one container"
+        else:
+            return []
+        return [
+            f"{found}. Predictions do not learn from outcomes in their own container: unless these questions "
+            "were shown together, leave the column out with --column container="
+        ]
 
 
 class Tally:
@@ -91,7 +104,9 @@ class Tally:
             summary.median_gap_seconds = _median_gap(log)
         self._lengths += np.diff(log.offsets).tolist()
         self._questions.update(str(id_of(code, log.names)) for code in np.unique(asked["content"]).tolist())
-        summary.containers += int(container_of_events(events, log.offsets)[-1]) + 1
+        sizes = np.bincount(container_of_events(events, log.offsets))
+        summary.containers += len(sizes)
+        summary.largest_container = max(summary.largest_container, int(sizes.max()))
         summary.correct += int((asked["outcome"] == 1).sum())
         summary.wrong += int((asked["outcome"] == 0).sum())
         summary.pending += int((asked["outcome"] == UNKNOWN).sum())

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from edformer.features import tokens as t
-from edformer.features.window import WINDOW
 from edformer.model.layers import CachedPass, Pass
 from edformer.model.network import Inputs, Logits, Network, causal
 
@@ -13,12 +11,12 @@ Outputs = dict[str, tf.Tensor]
 
 
 def export(network: Network, path: Path) -> None:
-    preset = network.preset
+    preset, spec = network.preset, network.spec
 
     def specs(length: int | None) -> list[tf.TensorSpec]:
         return [
-            tf.TensorSpec([None, length, t.RATIOS], tf.float32, "counts"),
-            tf.TensorSpec([None, length, t.IDS - t.RATIOS], tf.float32, "ratios"),
+            tf.TensorSpec([None, length, len(spec.of_kind("count"))], tf.float32, "counts"),
+            tf.TensorSpec([None, length, len(spec.of_kind("ratio"))], tf.float32, "ratios"),
             tf.TensorSpec([None, length, None], tf.int32, "ids"),
             tf.TensorSpec([None, length], tf.int32, "position"),
         ]
@@ -29,30 +27,30 @@ def export(network: Network, path: Path) -> None:
             "answer_probabilities": tf.nn.softmax(logits.options),
         }
 
-    def with_memory(inputs: Inputs, run: Pass) -> Outputs:
+    def with_sources(inputs: Inputs, run: Pass) -> Outputs:
         outputs = probabilities(network.apply(inputs, run))
-        return {**outputs, "memory": tf.stack(run.memory, 1)[:, :, None]}  # [B, sources, 1, T, D]
+        return {**outputs, "memory": tf.stack(run.sources, 1)[:, :, None]}  # [B, sources, 1, T, D]
 
     def window(*inputs: tf.Tensor) -> Outputs:
         return probabilities(network.windows(Inputs(*inputs)))
 
     def prefill(*tensors: tf.Tensor) -> Outputs:
         inputs = Inputs(*tensors)
-        return with_memory(inputs, Pass(causal(inputs.position)))
+        return with_sources(inputs, Pass(causal(inputs.position)))
 
     def step(*tensors: tf.Tensor) -> Outputs:
-        return with_memory(Inputs(*tensors[:4]), CachedPass(*tensors[4:]))
+        return with_sources(Inputs(*tensors[:4]), CachedPass(*tensors[4:]))
 
     cache_specs = [
         tf.TensorSpec([None, None], tf.bool, "visible"),
-        tf.TensorSpec([None, preset.sources, 1, WINDOW, preset.width], tf.float32, "cache"),
+        tf.TensorSpec([None, preset.sources, 1, spec.window.length, preset.width], tf.float32, "cache"),
         tf.TensorSpec([None], tf.int32, "slots"),
         tf.TensorSpec([None], tf.int32, "lengths"),
     ]
     signatures = {
         name: tf.function(function, signature, jit_compile=True, autograph=False)
         for name, function, signature in [
-            ("serving_default", window, specs(WINDOW)),
+            ("serving_default", window, specs(spec.window.length)),
             ("window", window, specs(None)),
             ("prefill", prefill, specs(None)),
             ("step", step, specs(None) + cache_specs),

@@ -9,11 +9,14 @@ import orjson
 from edformer.catalogue import Catalogue
 from edformer.errors import EdFormerError, NewerFormat
 from edformer.features.featuriser import FeatureSettings, Featuriser
+from edformer.features.inputs import WINDOWS, specification
+from edformer.features.specification import Specification
 from edformer.features.vocabulary import Vocabulary
 from edformer.model.presets import Preset
 
-FORMAT_VERSION = 2
-"""Version 1 differs only in what its step caches: keys and values, where 2 keeps their sources."""
+FORMAT_VERSION = 3
+"""Versions 1 and 2 do not record their inputs, which are specification 1. The step of version 1 caches keys
+and values, where later ones keep the vectors that those are made from."""
 CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL = "config.json", "catalogue.json", "vocabulary.json", "saved_model"
 RECORD = "training.json"  # for reports and audits; serving does not read it
 
@@ -24,6 +27,7 @@ class ModelFolder:
     version: str  # names this model in replies
     preset_name: str
     preset: Preset
+    spec: Specification
     features: FeatureSettings
     scores: dict[str, Any]  # on validation data
     vocabulary: Vocabulary
@@ -31,7 +35,7 @@ class ModelFolder:
     format_version: int = FORMAT_VERSION  # a folder that keeps its SavedModel keeps this
 
     def featuriser(self) -> Featuriser:
-        return Featuriser(self.vocabulary, self.catalogue, self.features)
+        return Featuriser(self.spec, self.vocabulary, self.catalogue, self.features)
 
     def json_files(self) -> dict[str, bytes]:
         """The content of each file but the SavedModel."""
@@ -42,6 +46,7 @@ class ModelFolder:
             "network": asdict(self.preset),
             "features": asdict(self.features),
             "scores": self.scores,
+            "inputs": asdict(self.spec),
         }
         return {
             VOCABULARY: orjson.dumps(self.vocabulary),
@@ -68,6 +73,7 @@ def read_folder(path: Path) -> ModelFolder:
             config["version"],
             config["preset"],
             Preset(**config["network"]),
+            _specification(config, path),
             FeatureSettings(**config["features"]),
             config["scores"],
             Vocabulary(**read(VOCABULARY)),
@@ -78,3 +84,17 @@ def read_folder(path: Path) -> ModelFolder:
         raise EdFormerError(
             f"the model in {path} is damaged: a field is missing or wrong ({error})"
         ) from None
+
+
+def _specification(config: dict[str, Any], path: Path) -> Specification:
+    if config["format_version"] < 3:
+        return specification(1)
+    version = config["inputs"]["version"]
+    if version > max(WINDOWS):
+        raise NewerFormat(f"the input specification of the model in {path}", version, max(WINDOWS))
+    spec = Specification.from_json(config["inputs"])
+    if spec.columns != specification(version).columns or not 0 < spec.window.stride <= spec.window.length:
+        raise EdFormerError(
+            f"{path / CONFIG} is damaged: its inputs are not those of specification {version}"
+        )
+    return spec

@@ -37,10 +37,10 @@ class Pass:
         self.bias = tf.where(visible, 0.0, MASKED)  # [B, T, T]
         self.seed = seed  # [2]; None outside training
         self.draws = 0
-        self.memory: list[tf.Tensor] = []  # each [B, T, D]
+        self.sources: list[tf.Tensor] = []  # each [B, T, D]
 
     def source(self, x: tf.Tensor) -> Source:
-        self.memory.append(x)
+        self.sources.append(x)
         return Source(x)
 
     def attend(self, query: tf.Tensor, source: Source, key: Dense, value: Dense) -> tf.Tensor:
@@ -79,8 +79,8 @@ class CachedPass(Pass):
     def source(self, x: tf.Tensor) -> Source:
         # The last term adds nothing, but makes each gather wait for its layer. Otherwise XLA gathers for
         # all layers first, into fresh memory, which is several times slower.
-        rows = self.rows + len(self.memory) + tf.cast(x[:, 0, 0] > 1e30, tf.int32)
-        self.memory.append(x)
+        rows = self.rows + len(self.sources) + tf.cast(x[:, 0, 0] > 1e30, tf.int32)
+        self.sources.append(x)
         return Source(x, tf.reshape(tf.gather(self.cache, rows), [-1, self.window, self.width]))
 
     def attend(self, query: tf.Tensor, source: Source, key: Dense, value: Dense) -> tf.Tensor:

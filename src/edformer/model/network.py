@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from edformer.features import tokens as t
+from edformer.features import inputs as t
+from edformer.features.specification import Kind, Specification
 from edformer.features.vocabulary import Vocabulary
-from edformer.features.window import WINDOW
 from edformer.model.layers import Block, Dense, Pass, layer_norm
 from edformer.model.presets import Preset
 
@@ -18,7 +18,7 @@ CONTENT_SCALE = 0.1
 
 
 class Inputs(NamedTuple):
-    counts: tf.Tensor  # [B, T, ...]: these three are `features.tokens.tensors`
+    counts: tf.Tensor  # [B, T, ...]: these three are `Featuriser.tensors`
     ratios: tf.Tensor
     ids: tf.Tensor
     position: tf.Tensor  # [B, T], from the anchor. A 0 starts a new window, so short ones can share a row.
@@ -36,10 +36,16 @@ def causal(position: tf.Tensor) -> tf.Tensor:
     return (distance >= 0) & (distance <= position[:, :, None])
 
 
+def _columns(values: tf.Tensor, places: list[int]) -> tf.Tensor:
+    """As slices of neighbouring columns, which cost less than a gather."""
+    runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+    return tf.concat([values[..., run[0] : run[-1] + 1] for run in runs], -1)
+
+
 class Network(keras.Layer):  # type: ignore[misc]
-    def __init__(self, preset: Preset, vocabulary: Vocabulary) -> None:
+    def __init__(self, preset: Preset, spec: Specification, vocabulary: Vocabulary) -> None:
         super().__init__()
-        self.preset = preset
+        self.preset, self.spec = preset, spec
         self.first_lecture = t.FIRST_CONTENT + len(vocabulary.questions)
 
         def embedding(rows: int, initialiser: str = "random_normal") -> keras.layers.Embedding:
@@ -51,7 +57,7 @@ class Network(keras.Layer):  # type: ignore[misc]
         self.correct_option, self.previous_option = (embedding(1 + vocabulary.options) for _ in range(2))
         self.previous_outcome = embedding(t.WATCHED + 1)
         self.explanation = embedding(3)
-        self.encoder_position, self.decoder_position = embedding(WINDOW), embedding(WINDOW)
+        self.encoder_position, self.decoder_position = (embedding(spec.window.length) for _ in range(2))
         self.encoder_numbers, self.decoder_numbers, self.recalled = (Dense(preset.width) for _ in range(3))
         self.encoder = [Block(preset, DROPOUT, cross=False) for _ in range(preset.layers)]
         self.decoder = [Block(preset, DROPOUT, cross=True) for _ in range(preset.layers)]
@@ -59,8 +65,10 @@ class Network(keras.Layer):  # type: ignore[misc]
         self.sensitivity = Dense(preset.width, use_bias=False)
         self.heads = Dense(1 + max(vocabulary.options, 1), kernel_initializer="zeros", dtype="float32")
 
-        blank = t.tensors(np.zeros((1, 1, t.TAGS + 1), np.float32))
-        self.windows(Inputs(**blank, position=np.zeros((1, 1), np.int32)))  # creates the weights
+        counts, ratios, ids = spec.split(np.zeros((1, 1, len(spec.columns)), np.float32))
+        self.windows(
+            Inputs(counts, ratios, ids.astype(np.int32), np.zeros((1, 1), np.int32))
+        )  # makes the weights
 
     def windows(self, inputs: Inputs, seed: tf.Tensor | None = None) -> Logits:
         """The logits at every position of whole windows. With a seed, dropout is on."""
@@ -77,7 +85,8 @@ class Network(keras.Layer):  # type: ignore[misc]
         logits = self.heads(tf.concat([self.decoder_norm(decoded), encoded], -1))
         # Each question weighs the learner's ratios in its own way.
         own = tf.cast(tf.reduce_sum(content * self.sensitivity(inputs.ratios), -1), tf.float32)
-        return Logits(logits[..., 0] + own + inputs.ratios[..., t.EASINESS - t.RATIOS], logits[..., 1:])
+        easiness = inputs.ratios[..., self.spec.place("easiness")]
+        return Logits(logits[..., 0] + own + easiness, logits[..., 1:])
 
     def encode(self, x: tf.Tensor, run: Pass) -> tf.Tensor:
         for block in self.encoder:
@@ -87,8 +96,14 @@ class Network(keras.Layer):  # type: ignore[misc]
     def embed(self, inputs: Inputs, run: Pass) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The content's embedding, the encoder's input and the decoder's, each [B, T, D]."""
 
-        def ids(column: int) -> tf.Tensor:
-            return inputs.ids[..., column - t.IDS]
+        def ids(name: str) -> tf.Tensor:
+            return inputs.ids[..., self.spec.place(name)]
+
+        def recalled_columns(values: tf.Tensor, name: str) -> tf.Tensor:
+            return _columns(values, [self.spec.place(f"recalled_{k + 1}.{name}") for k in range(t.RECALLED)])
+
+        def for_encoder(values: tf.Tensor, kind: Kind) -> tf.Tensor:
+            return _columns(values, [at for at, one in enumerate(self.spec.of_kind(kind)) if one.encoder])
 
         def content(rows: tf.Tensor) -> tf.Tensor:
             if run.seed is not None:
@@ -100,28 +115,28 @@ class Network(keras.Layer):  # type: ignore[misc]
             return tf.reduce_sum(vectors * tf.cast(weights, vectors.dtype)[..., None], 2)
 
         counts = tf.math.log1p(inputs.counts) / 4
-        tags = inputs.ids[..., t.TAGS - t.IDS :]
+        tags = inputs.ids[..., len(self.spec.of_kind("id")) :]
         tagged = tf.cast(tags > 0, tf.float32)
-        own = content(ids(t.CONTENT))
+        own = content(ids("content"))
         encoded = (
             own
             + self.encoder_position(inputs.position)
-            + self.part(ids(t.PART))
-            + self.correct_option(ids(t.CORRECT_OPTION))
+            + self.part(ids("part"))
+            + self.correct_option(ids("correct_option"))
             + weighted(self.tag(tags), tagged / tf.maximum(tf.reduce_sum(tagged, -1, keepdims=True), 1))
             + self.encoder_numbers(
-                tf.concat([counts[..., : t.TIMES], inputs.ratios[..., : t.RATING - t.RATIOS]], -1)
+                tf.concat([for_encoder(counts, "count"), for_encoder(inputs.ratios, "ratio")], -1)
             )
         )
         recalled = weighted(
-            content(inputs.ids[..., t.RECALLED_CONTENT - t.IDS : t.TAGS - t.IDS]),
-            inputs.ratios[..., t.RECALLED_RESIDUALS - t.RATIOS :][..., : t.RECALLED],
+            content(recalled_columns(inputs.ids, "content")),
+            recalled_columns(inputs.ratios, "residual"),
         )
         decoded = (
-            self.previous_outcome(ids(t.PREVIOUS_OUTCOME))
-            + self.previous_option(ids(t.PREVIOUS_OPTION))
+            self.previous_outcome(ids("previous_outcome"))
+            + self.previous_option(ids("previous_option"))
             + self.decoder_position(inputs.position)
-            + self.explanation(ids(t.EXPLANATION))
+            + self.explanation(ids("explanation"))
             + self.recalled(recalled)
             + self.decoder_numbers(tf.concat([counts, inputs.ratios], -1))
         )

@@ -4,8 +4,8 @@ import threading
 
 from starlette.types import Receive, Scope, Send
 
-from edformer.api.middleware import error_reply, json_reply
 from edformer.api.replies import Status
+from edformer.api.responses import error_reply, json_reply
 from edformer.errors import Unavailable
 from edformer.server.listener import Listener, ListenerServer
 

@@ -11,7 +11,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NoReturn
 
-from edformer.api.middleware import RequestMiddleware
+from fastapi import FastAPI
+
 from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
 from edformer.server.listener import Listener, ListenerServer
@@ -50,7 +51,7 @@ def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connec
             _Server(app, listener, settings, pipe).run([listener.accepting])
 
 
-def _load(model_path: Path, settings: Settings) -> RequestMiddleware:
+def _load(model_path: Path, settings: Settings) -> FastAPI:
     from edformer.api.app import create_app
     from edformer.engine.engine import Engine, Model
 
@@ -69,10 +70,8 @@ def _await_order(pipe: Connection, ready: bool = False) -> str:
 
 
 class _Server(ListenerServer):
-    def __init__(
-        self, app: RequestMiddleware, listener: Listener, settings: Settings, pipe: Connection
-    ) -> None:
-        super().__init__(app, listener, settings.drain_seconds, lambda: setattr(app, "closing", True))
+    def __init__(self, app: FastAPI, listener: Listener, settings: Settings, pipe: Connection) -> None:
+        super().__init__(app, listener, settings.drain_seconds, lambda: setattr(app.state, "closing", True))
         self._pipe = pipe
 
     async def on_tick(self, counter: int) -> bool:

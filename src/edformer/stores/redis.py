@@ -11,16 +11,16 @@ from redis import exceptions
 
 from edformer.errors import Unavailable
 from edformer.stores.redis_nodes import FAILURES, Command, Nodes, borrow
-from edformer.stores.store import ABSENT, Found, Read, Write
+from edformer.stores.store import ABSENT, Found, Read, Record, Write
 
 # ARGV: expected version, lifetime in ms or '', index of the last value, then '_v', version, name, value, ...
 # and last the names to remove.
 _WRITE = b"""
 local key, last, version = KEYS[1], tonumber(ARGV[3]), ARGV[5]
 local current = redis.call('HGET', key, '_v') or ''
-if current == version then return 1 end
-if current ~= ARGV[1] then return 0 end
-if version == '' then return redis.call('DEL', key) end
+if current ~= version and current ~= ARGV[1] then return 0 end
+if version == '' then redis.call('DEL', key) end -- even a hash that has lost its version
+if version == '' or current == version then return 1 end
 
 local function apply(command, from, to)
   for i = from, to, 2000 do -- unpack fails near 8,000 values
@@ -69,6 +69,20 @@ class RedisStore:
         with self._reporting():
             replies = _checked(self._nodes.run(keys, commands)) if reads else []
         return [Found(reply[0] or ABSENT, reply[1:]) for reply in replies]
+
+    def read_whole(self, keys: Sequence[str]) -> list[Record]:
+        encoded = [self._prefix + _encode(key) for key in keys]
+        with self._reporting():
+            replies = (
+                _checked(self._nodes.run(encoded, [("HGETALL", key) for key in encoded])) if keys else []
+            )
+        records = []
+        for reply in replies:
+            fields = {
+                name.decode("latin-1"): value for name, value in zip(reply[::2], reply[1::2], strict=True)
+            }
+            records.append(Record(fields.pop("_v", ABSENT), fields))
+        return records
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
         keys = [self._prefix + _encode(write.key) for write in writes]

@@ -15,7 +15,7 @@ import orjson
 
 from edformer.errors import EdFormerError, Unavailable
 from edformer.stores.sqlite_file import connect
-from edformer.stores.store import ABSENT, Found, Read, Write
+from edformer.stores.store import ABSENT, Found, Read, Record, Write
 
 RESERVE = 16 << 20
 """Bytes of the disk that the file may not grow into: even an erasure needs room in the write-ahead log."""
@@ -26,13 +26,19 @@ _PAGE = 2000  # keys
 # Python gives up the GIL for each row of a result, and beside a busy thread waits long to get it back. So the
 # result is one row: the places of the values that exist, their sizes, and their bytes end to end.
 _READ = """
-    SELECT json_group_array(place), json_group_array(length(value)), CAST(group_concat(value, '') AS BLOB)
+    SELECT json_group_array(place), json_group_array(length(CAST(value AS BLOB))),
+        CAST(group_concat(value, '') AS BLOB)
     FROM (
         SELECT column1 + asked.key AS place, iif(asked.key, fields.value, version) AS value
         FROM (VALUES {}) CROSS JOIN records ON records.key = column2 CROSS JOIN json_each(column3) AS asked
         LEFT JOIN fields ON fields.key = column2 AND name = asked.value
         WHERE (expires IS NULL OR expires > ?) AND (asked.key = 0 OR name IS NOT NULL)
     )
+"""
+_READ_WHOLE = """
+    SELECT version, json_group_array(name), json_group_array(length(CAST(value AS BLOB))),
+        CAST(group_concat(value, '') AS BLOB)
+    FROM records LEFT JOIN fields USING (key) WHERE key = ? AND (expires IS NULL OR expires > ?)
 """
 _VERSIONS = "SELECT key, version, expires FROM (VALUES {}) CROSS JOIN records ON key = column1"
 _ERASE = "DELETE FROM records WHERE key IN (VALUES {})"
@@ -68,6 +74,10 @@ class SQLiteStore:
     def read(self, reads: Sequence[Read]) -> list[Found]:
         with self._connection() as connection:
             return _read(connection, reads, time.time())
+
+    def read_whole(self, keys: Sequence[str]) -> list[Record]:
+        with self._connection() as connection:
+            return [_read_whole(connection, key, time.time()) for key in keys]
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
         if not writes:
@@ -186,6 +196,13 @@ def _read(connection: sqlite3.Connection, reads: Sequence[Read], now: float) -> 
         for place, size in zip(orjson.loads(places), orjson.loads(sizes), strict=True):
             values[place] = take(size)
     return [Found(values[start] or ABSENT, values[start + 1 : end]) for start, end in pairwise(bounds)]
+
+
+def _read_whole(connection: sqlite3.Connection, key: str, now: float) -> Record:
+    [(version, names, sizes, joined)] = connection.execute(_READ_WHOLE, (_encode(key), now)).fetchall()
+    take = io.BytesIO(joined).read
+    fields = zip(orjson.loads(names), orjson.loads(sizes), strict=True)
+    return Record(version or ABSENT, {name: take(size) for name, size in fields if name is not None})
 
 
 def _execute(

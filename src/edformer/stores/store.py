@@ -3,11 +3,16 @@
 A store knows nothing of events. Learners and groups are both records.
 """
 
+import os
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 ABSENT = b""
 """The version of a record that does not exist."""
+
+_VERSIONS = random.Random()  # os.urandom would give up the interpreter lock for every record
+os.register_at_fork(after_in_child=_VERSIONS.seed)
 
 
 class Read(NamedTuple):
@@ -22,12 +27,23 @@ class Found(NamedTuple):
     values: Sequence[bytes | None]  # in the order of `Read.fields`; None where there is no such field
 
 
+class Record(NamedTuple):
+    """The same, with all its fields."""
+
+    version: bytes
+    fields: dict[str, bytes]
+
+
 class Write(NamedTuple):
     key: str
     expected: bytes
     version: bytes  # random, so never reused; ABSENT erases the record with all its fields
     fields: Mapping[str, bytes | None]  # None removes a field; those not named are kept
     lifetime: float | None = None  # seconds until the whole record expires
+
+
+def new_version() -> bytes:
+    return _VERSIONS.getrandbits(96).to_bytes(12)
 
 
 class Store(Protocol):
@@ -38,6 +54,8 @@ class Store(Protocol):
     """
 
     def read(self, reads: Sequence[Read]) -> list[Found]: ...
+
+    def read_whole(self, keys: Sequence[str]) -> list[Record]: ...
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
         """Apply each write atomically, on its own; False where the record's version was not `expected`.

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from edformer.errors import EdFormerError
 from edformer.evaluation.scores import Array
-from edformer.features.tokens import FIRST_CONTENT, UNKNOWN_LECTURE, UNKNOWN_QUESTION
+from edformer.features.inputs import FIRST_CONTENT, UNKNOWN_LECTURE, UNKNOWN_QUESTION
 from edformer.features.vocabulary import Vocabulary
 from edformer.model.folder import SAVED_MODEL, ModelFolder
 from edformer.model.network import Network

@@ -8,7 +8,8 @@ import numpy as np
 
 from edformer.errors import EdFormerError
 from edformer.evaluation.record import EpochRecord
-from edformer.features import tokens as t
+from edformer.features.inputs import FIRST_CONTENT
+from edformer.features.specification import Specification
 from edformer.training.checkpoint import Checkpoint, Progress
 from edformer.training.data.batches import Batch, Batches
 from edformer.training.monitor import Monitor
@@ -22,6 +23,7 @@ AVERAGED_SHARE = 0.2  # the average of the weights spans about this share of the
 @dataclass(frozen=True)
 class Loop:
     recipe: Recipe
+    spec: Specification
     trainer: Trainer
     batches: Batches
     validation: Validation
@@ -59,7 +61,7 @@ class Loop:
         result = self.trainer.step(batch, progress.step, rate, 1 / max(1, AVERAGED_SHARE * progress.step))
         if not result.finite:
             raise self._diverged(progress)
-        return result.loss / max(1, _tally(progress, batch, result))
+        return result.loss / max(1, _tally(progress, batch, self.spec, result))
 
     def _validate(self, progress: Progress) -> EpochRecord:
         answers = progress.seen[len(progress.epochs)].sum()
@@ -87,10 +89,10 @@ class Loop:
         )
 
 
-def _tally(progress: Progress, batch: Batch, result: StepResult) -> int:
+def _tally(progress: Progress, batch: Batch, spec: Specification, result: StepResult) -> int:
     """Adds a step's answers to the current epoch's sums, and counts them."""
     scored = batch.outcome >= 0
-    questions = batch.inputs["ids"][..., t.CONTENT - t.IDS][scored] - t.FIRST_CONTENT
+    questions = batch.inputs["ids"][..., spec.place("content")][scored] - FIRST_CONTENT
     confidence = np.where(batch.outcome == 1, result.predictions, 1 - result.predictions)[scored]
     np.add.at(progress.seen[len(progress.epochs)], questions, np.float32(1))
     np.add.at(progress.confidence[len(progress.epochs)], questions, confidence)

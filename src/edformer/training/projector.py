@@ -6,7 +6,7 @@ import numpy as np
 
 from edformer.catalogue import Content
 from edformer.evaluation.audit import Verdict
-from edformer.features.tokens import FIRST_CONTENT
+from edformer.features.inputs import FIRST_CONTENT
 from edformer.files import replacing
 from edformer.model.folder import ModelFolder
 from edformer.spreadsheet import as_text

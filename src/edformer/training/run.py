@@ -14,7 +14,8 @@ from edformer.evaluation.answers import sum_answers
 from edformer.evaluation.record import TrainingRecord
 from edformer.evaluation.scores import Array
 from edformer.features.featuriser import FeatureSettings, Featuriser
-from edformer.features.scan import FOLD_VERSION
+from edformer.features.inputs import specification
+from edformer.features.specification import Specification
 from edformer.model.destination import replacing_folder
 from edformer.model.export import export
 from edformer.model.folder import RECORD, SAVED_MODEL, ModelFolder
@@ -50,20 +51,22 @@ def train(
     statistics = item_statistics(data, base.vocabulary if base else EMPTY)
     chosen_options = statistics.chosen_options or (base is not None and base.features.chosen_options)
     features = FeatureSettings(recipe.current_gap, chosen_options)
+    spec = base.spec if base else specification()
     model = ModelFolder(
         out,
         "",
         recipe.preset,
         preset_named(recipe.preset),
+        spec,
         features,
         {},
         statistics.vocabulary,
         dataset.catalogue,
     )
     featurisers = [
-        Featuriser(statistics.without(fold), model.catalogue, features) for fold in range(FOLDS + 1)
+        Featuriser(spec, statistics.without(fold), model.catalogue, features) for fold in range(FOLDS + 1)
     ]
-    checkpoint = Checkpoint(out, _identity(data, recipe, strategy, base))
+    checkpoint = Checkpoint(out, _identity(data, recipe, spec, strategy, base))
 
     network = _network(model, recipe.seed, recipe.mixed_precision)
     if base is not None:
@@ -82,7 +85,13 @@ def train(
         batches = Batches(data, featurisers, recipe.batch_size, recipe.seed)
         validation = Validation(data, featurisers)
         loop = Loop(
-            recipe, trainer, batches, validation, checkpoint if chief else None, options.checkpoint_seconds
+            recipe,
+            spec,
+            trainer,
+            batches,
+            validation,
+            checkpoint if chief else None,
+            options.checkpoint_seconds,
         )
         loop.run(progress, monitor)
 
@@ -105,20 +114,24 @@ def _network(model: ModelFolder, seed: int = 0, mixed_precision: bool = False) -
     earlier = keras.config.dtype_policy()
     keras.config.set_dtype_policy("mixed_bfloat16" if mixed_precision else "float32")
     try:
-        return Network(model.preset, model.vocabulary)
+        return Network(model.preset, model.spec, model.vocabulary)
     finally:
         keras.config.set_dtype_policy(earlier)
 
 
 def _identity(
-    data: SplitDataset, recipe: Recipe, strategy: tf.distribute.Strategy, base: ModelFolder | None
+    data: SplitDataset,
+    recipe: Recipe,
+    spec: Specification,
+    strategy: tf.distribute.Strategy,
+    base: ModelFolder | None,
 ) -> dict[str, object]:
     dataset = data.dataset
     return {
         "the log": dataset.digest,
         "the split into blocks and validation": [int(split.trained.sum()) for split in data.splits],
         "the catalogue": _digest(orjson.dumps(dataset.catalogue.to_json(), option=orjson.OPT_SORT_KEYS)),
-        "the version of the features": FOLD_VERSION,
+        "the version of the features": spec.version,
         "the number of devices": strategy.num_replicas_in_sync,
         "--from": base and base.version,
         **{f"--{name.replace('_', '-')}": value for name, value in asdict(recipe).items()},

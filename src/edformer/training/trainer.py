@@ -11,8 +11,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from edformer.evaluation.histories import Predictions
 from edformer.evaluation.scores import Array
+from edformer.features.packing import Scores
 from edformer.model.network import Inputs, Logits, Network
 from edformer.training.data.batches import Batch
 from edformer.training.distribution import scatter
@@ -33,7 +33,7 @@ class State(NamedTuple):
 class StepResult(NamedTuple):
     loss: float  # of correctness, summed over the scored events
     finite: bool
-    predictions: Array  # [windows, WINDOW]
+    predictions: Array  # [windows, their length]
 
 
 def flat_weights(network: Network) -> Array:
@@ -90,9 +90,9 @@ class Trainer:
         loss, norm, predictions = self._step(scatter(self._strategy, batch), *scalars)
         return StepResult(float(loss), bool(np.isfinite([loss, norm]).all()), predictions.numpy())
 
-    def forward(self, inputs: dict[str, Array]) -> Predictions:
+    def forward(self, inputs: dict[str, Array]) -> Scores:
         """With the averaged weights. Every machine gets the whole result, so all stop at the same epoch."""
-        return Predictions(*(made.numpy() for made in self._forward(scatter(self._strategy, inputs))))
+        return np.asarray(self._forward(scatter(self._strategy, inputs)))
 
     def _step_everywhere(
         self, batch: Batch, number: tf.Tensor, rate: tf.Tensor, averaging: tf.Tensor
@@ -115,20 +115,20 @@ class Trainer:
         norm = strategy.experimental_local_results(norm)[0]
         return strategy.reduce("SUM", loss, None), norm, strategy.gather(predictions, 0)
 
-    def _forward_everywhere(self, inputs: dict[str, tf.Tensor]) -> list[tf.Tensor]:
-        def on_replica(inputs: dict[str, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+    def _forward_everywhere(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+        def on_replica(inputs: dict[str, tf.Tensor]) -> tf.Tensor:
             *_, average = self._state
-            return self._probabilities(average.read_value(), inputs)  # type: ignore[no-any-return]
+            return self._probabilities(average.read_value(), inputs)
 
-        return [self._strategy.gather(made, 0) for made in self._strategy.run(on_replica, (inputs,))]
+        return self._strategy.gather(self._strategy.run(on_replica, (inputs,)), 0)
 
     def _logits(self, parts: list[tf.Tensor], inputs: dict[str, tf.Tensor], seed: tf.Tensor | None) -> Logits:
         with keras.StatelessScope(list(zip(self._network.weights, parts, strict=True))):
             return self._network.windows(Inputs(**inputs), seed)
 
-    def _probabilities_of(self, weights: tf.Tensor, inputs: dict[str, tf.Tensor]) -> tuple[tf.Tensor, ...]:
+    def _probabilities_of(self, weights: tf.Tensor, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
         logits = self._logits(_unflatten(self._network, weights), inputs, None)
-        return tf.sigmoid(logits.correct), tf.nn.softmax(logits.options)
+        return tf.concat([tf.sigmoid(logits.correct)[..., None], tf.nn.softmax(logits.options)], -1)
 
     def _gradient_of(self, weights: tf.Tensor, batch: Batch, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         parts = _unflatten(self._network, weights)

@@ -3,13 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
+from typing import NamedTuple
 
-from edformer.api.replies import Masteries, Mastery
 from edformer.catalogue import Content
-from edformer.ids import as_id, code_of
+from edformer.ids import Id, as_id, code_of
 
 SAMPLE = 16
 """Questions sampled from each part and tag."""
+
+
+class Mastery(NamedTuple):
+    topic: Id  # a part or a tag
+    chance: float
+    attempts: int
 
 
 class SkillIndex:
@@ -28,21 +34,22 @@ class SkillIndex:
         topics = (*self.parts.values(), *self.tags.values())
         self.sample = sorted({question for questions in topics for question in questions[:SAMPLE]})
 
-    def mastery(self, scores: Mapping[int, float], attempts: Counter[int]) -> Masteries:
-        """From the probability of each sampled question, and how often each question was answered."""
+    def mastery(
+        self, scores: Mapping[int, float], attempts: Counter[int]
+    ) -> tuple[list[Mastery], list[Mastery]]:
+        """Of parts and of tags, from each sampled question's chance and each question's answers."""
 
         def summary(topics: Mapping[str, list[int]]) -> list[Mastery]:
             return [
                 Mastery(
-                    id=as_id(name),
-                    mastery=sum(scores[question] for question in questions[:SAMPLE])
-                    / len(questions[:SAMPLE]),
+                    topic=as_id(name),
+                    chance=sum(scores[question] for question in questions[:SAMPLE]) / len(questions[:SAMPLE]),
                     attempts=sum(attempts.get(question, 0) for question in questions),
                 )
                 for name, questions in sorted(topics.items(), key=lambda topic: _natural(topic[0]))
             ]
 
-        return Masteries(parts=summary(self.parts), tags=summary(self.tags))
+        return summary(self.parts), summary(self.tags)
 
 
 def _natural(name: str) -> tuple[bool, int | str]:

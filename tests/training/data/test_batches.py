@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_equal
 
 from edformer.events import answered
-from edformer.features import tokens as t
 from edformer.features.featuriser import FeatureSettings, Featuriser
+from edformer.features.inputs import specification
 from edformer.logs.simulator import simulate
 from edformer.training.data import batches as batches_module
 from edformer.training.data.batches import Batches
@@ -24,14 +24,14 @@ def data(in_blocks, monkeypatch):
 def batches_of(data, seed=0):
     statistics = item_statistics(data)
     featurisers = [
-        Featuriser(statistics.without(fold), data.dataset.catalogue, FeatureSettings())
+        Featuriser(specification(), statistics.without(fold), data.dataset.catalogue, FeatureSettings())
         for fold in range(FOLDS)
     ]
     return Batches(data, featurisers, 4, seed)
 
 
 def rows_of(batch):
-    return (batch.inputs["counts"][..., t.ELAPSED] * 1000).round().astype(int)
+    return (batch.inputs["counts"][..., specification().place("elapsed")] * 1000).round().astype(int)
 
 
 def test_an_epoch_scores_every_training_answer_once_with_its_own_labels(data):

@@ -2,7 +2,7 @@ import numpy as np
 
 from edformer.events import container_starts
 from edformer.logs.blocks import learner_range
-from edformer.logs.dataset import MemoryDataset
+from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
 from edformer.training.data.split import FOLDS, HELD_OUT, split_learners
 
@@ -25,6 +25,6 @@ def test_who_is_held_out_does_not_depend_on_the_blocks(in_blocks):
 
 def test_of_two_learners_one_trains_and_one_validates_whatever_the_share():
     dataset = simulate(2, 400, seed=0)
-    two = MemoryDataset(learner_range(dataset.block(0), 0, 2), dataset.catalogue, "")
+    two = LoadedDataset(learner_range(dataset.block(0), 0, 2), dataset.catalogue, "")
     for share in (0.001, 0.999):
         assert sorted(split_learners(two, share).splits[0].folds) == [0, HELD_OUT]

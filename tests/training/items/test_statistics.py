@@ -6,7 +6,7 @@ import pytest
 from edformer.catalogue import Catalogue, Content
 from edformer.evaluation.scores import sigmoid
 from edformer.events import Log, blank_events
-from edformer.logs.dataset import MemoryDataset
+from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
 from edformer.training.data.split import FOLDS, HELD_OUT, split_learners
 from edformer.training.items.statistics import item_statistics
@@ -18,7 +18,7 @@ def dataset_of(questions, outcomes, catalogue=None):
     events["content"], events["outcome"] = questions.ravel(), outcomes.ravel()
     learners, length = questions.shape
     log = Log(list(map(str, range(learners))), np.arange(learners + 1) * length, events, {})
-    return MemoryDataset(log, catalogue or Catalogue(), "")
+    return LoadedDataset(log, catalogue or Catalogue(), "")
 
 
 def figures(vocabulary, name):

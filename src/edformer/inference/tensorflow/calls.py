@@ -9,22 +9,19 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
-from edformer.features.tokens import IDS, RATIOS, Tokens
-from edformer.inference.tensorflow.memory import Indices
+from edformer.features.packing import Scores
+from edformer.features.specification import Specification, Tokens
+from edformer.inference.tensorflow.attention_cache import Indices
 from edformer.inference.tensorflow.signatures import Signatures
-
-Scores = NDArray[np.float32]
-"""[..., 1 + options]: the probability of a right answer, then that of each option."""
 
 
 class Calls:
-    """Shapes: B rows of T tokens. Each new shape is compiled when it is first used."""
+    """Shapes: B rows of T tokens, whose tags are listed. Each new shape is compiled when it is first used."""
 
-    def __init__(self, signatures: Signatures, cache: tf.Tensor | None) -> None:
+    def __init__(self, signatures: Signatures, spec: Specification, cache: tf.Tensor | None) -> None:
         def run(name: str, tokens: tf.Tensor, position: tf.Tensor, **more: tf.Tensor) -> list[tf.Tensor]:
-            counts, ratios, ids = tf.split(tokens, [RATIOS, IDS - RATIOS, -1], -1)
+            counts, ratios, ids = spec.split(tokens)
             out = signatures[name](
                 counts=counts, ratios=ratios, ids=tf.cast(ids, tf.int32), position=position, **more
             )
@@ -34,14 +31,14 @@ class Calls:
         def windows(tokens: tf.Tensor, position: tf.Tensor) -> list[tf.Tensor]:
             return run("window" if cache is None else "prefill", tokens, position)
 
-        def step(tokens: tf.Tensor, places: tf.Tensor, memory: tf.Tensor) -> list[tf.Tensor]:
+        def step(tokens: tf.Tensor, places: tf.Tensor, kept: tf.Tensor) -> list[tf.Tensor]:
             slots, lengths, positions = tf.unstack(places, 3)
             position = tf.broadcast_to(positions[:, None], tf.shape(tokens)[:2])
             slot, at = (
                 tf.reshape(tf.broadcast_to(x[:, None], tf.shape(position)), [-1]) for x in (slots, positions)
             )
             visible = ((slot[:, None] == slot) & (at[:, None] > at)) | tf.eye(tf.size(at), dtype=tf.bool)
-            return run("step", tokens, position, visible=visible, cache=memory, slots=slots, lengths=lengths)
+            return run("step", tokens, position, visible=visible, cache=kept, slots=slots, lengths=lengths)
 
         inputs = tf.TensorSpec([None, None, None]), tf.TensorSpec([None, None], tf.int32)
         self._signatures, self._cache = signatures, cache
@@ -50,18 +47,18 @@ class Calls:
 
     def windows(self, tokens: Tokens, position: Indices) -> tuple[Scores, tf.Tensor | None]:
         """The scores and, if there is a cache, what it is to keep."""
-        scores, *memory = self._windows(tf.constant(tokens), tf.constant(position))
-        return np.asarray(scores), memory[0] if memory else None
+        scores, *kept = self._windows(tf.constant(tokens), tf.constant(position))
+        return np.asarray(scores), kept[0] if kept else None
 
     def step(self, tokens: Tokens, places: Indices) -> tuple[Scores, tf.Tensor]:
         """`places` is [3, B]: each row's slot, how much of the slot it sees, and its position.
 
         A token also sees the rows with its slot and an earlier position. The T tokens of one row are
-        alternatives, which do not see each other.
+        candidates, which do not see each other.
         """
         assert self._step is not None
-        scores, memory = self._step(tf.constant(tokens), tf.constant(places), self._cache)
-        return np.asarray(scores), memory
+        scores, kept = self._step(tf.constant(tokens), tf.constant(places), self._cache)
+        return np.asarray(scores), kept
 
 
 def _compiled(function: Callable[..., list[tf.Tensor]], *inputs: tf.TensorSpec) -> Any:

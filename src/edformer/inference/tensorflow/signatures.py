@@ -16,7 +16,7 @@ class Signatures(dict[str, Callable[..., dict[str, tf.Tensor]]]):
 
     @property
     def slot_shape(self) -> tuple[int, ...]:
-        """Of one cached window: [planes, groups, WINDOW, size]. What a plane holds is the model's affair."""
+        """Of one cached window: [planes, groups, window, size]. What a plane holds is the model's affair."""
         return tuple(self._loaded.signatures["step"].structured_input_signature[1]["cache"].shape[1:])
 
 

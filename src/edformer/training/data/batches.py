@@ -1,6 +1,6 @@
 """An epoch's batches, streamed a few blocks at a time.
 
-Histories are laid end to end in a random order and cut every 128 events. So each event is trained on
+Histories are laid end to end in a random order and cut into windows. So each event is trained on
 exactly once an epoch, the cuts move between epochs, and only the last batch of a pool holds padding.
 """
 
@@ -14,7 +14,6 @@ from edformer.evaluation.histories import Histories
 from edformer.evaluation.scores import Array
 from edformer.events import UNKNOWN, answered
 from edformer.features.featuriser import Featuriser
-from edformer.features.window import WINDOW
 from edformer.training.data.split import SplitDataset
 
 POOL_EVENTS = 1_000_000  # blocks are shuffled together up to this size, which bounds the memory for tokens
@@ -22,7 +21,7 @@ POOL_EVENTS = 1_000_000  # blocks are shuffled together up to this size, which b
 
 class Batch(NamedTuple):
     inputs: dict[str, Array]
-    outcome: Array  # [windows, WINDOW]; UNKNOWN where nothing is scored
+    outcome: Array  # [windows, their length]; UNKNOWN where nothing is scored
     option: Array
 
 
@@ -30,6 +29,7 @@ class Batches:
     def __init__(self, data: SplitDataset, featurisers: Sequence[Featuriser], size: int, seed: int) -> None:
         """`featurisers` has one for each fold."""
         self._data, self._featurisers, self._size, self._seed = data, featurisers, size, seed
+        self._length = featurisers[0].spec.window.length
         self._events = [int(split.trained.sum()) for split in data.splits]
 
     def count(self, epoch: int) -> int:
@@ -48,7 +48,7 @@ class Batches:
         return [pool.tolist() for pool in np.array_split(order, count)]
 
     def _count(self, pool: list[int]) -> int:
-        return math.ceil(sum(self._events[block] for block in pool) / (self._size * WINDOW))
+        return math.ceil(sum(self._events[block] for block in pool) / (self._size * self._length))
 
     def _shuffled(self, pool: list[int], random: np.random.Generator, skip: int) -> Iterator[Batch]:
         learners = []
@@ -64,12 +64,13 @@ class Batches:
         outcome, option = (np.where(scored, events[name], UNKNOWN) for name in ("outcome", "option"))
 
         rows = np.arange(self._count(pool) * self._size)
-        random.shuffle(rows[: math.ceil(len(events) / WINDOW)])
+        random.shuffle(rows[: math.ceil(len(events) / self._length)])
         for batch in rows.reshape(-1, self._size)[skip:]:
-            index = batch[:, None] * WINDOW + np.arange(WINDOW)
+            index = batch[:, None] * self._length + np.arange(self._length)
             real = index < len(events)
             index *= real
+            position = np.minimum(places[index], np.arange(self._length)).astype(np.int32)
             yield Batch(
-                histories.inputs(index, np.minimum(places[index], np.arange(WINDOW))),
+                {**self._featurisers[0].tensors(histories.tokens[index]), "position": position},
                 *(np.where(real, labels[index], UNKNOWN).astype(np.int32) for labels in (outcome, option)),
             )

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from edformer.features.tokens import Tokens
+from edformer.features.specification import Tokens
 
 FINGERPRINT_BYTES = 8
 
@@ -25,7 +25,7 @@ def _keys(width: int) -> NDArray[np.uint64]:
     return np.random.default_rng().integers(1 << 64, size=width, dtype=np.uint64)
 
 
-@njit(cache=True)  # type: ignore[untyped-decorator]
+@njit(cache=True)  # type: ignore[untyped-decorator]  # safe to cache, as it uses nothing from another file
 def _sums(tokens: Tokens, keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
     words, sums = tokens.view(np.uint32), np.empty(len(tokens), np.uint64)
     for row in range(len(words)):

@@ -1,4 +1,4 @@
-"""Loads TensorFlow as training wants it."""
+"""Loads TensorFlow for a command, whose own messages its banners would bury."""
 
 import os
 import platform
@@ -6,13 +6,12 @@ from importlib import import_module
 from pathlib import Path
 
 
-def load_tensorflow() -> None:
+def load_tensorflow(training: bool = False) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    if platform.machine() == "x86_64":
+    if training and platform.machine() == "x86_64":
         # A step is a quarter faster with oneDNN's kernels, which TensorFlow leaves off on many processors.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    # What TensorFlow prints while it loads ignores its log level, and would bury our own messages.
-    stderr = os.dup(2)
+    stderr = os.dup(2)  # what TensorFlow prints while it loads ignores its log level
     try:
         with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)

@@ -1,7 +1,7 @@
 import numpy as np
 
-from edformer.features.fingerprints import FINGERPRINT_BYTES as SIZE
-from edformer.features.fingerprints import fingerprints
+from edformer.inference.fingerprints import FINGERPRINT_BYTES as SIZE
+from edformer.inference.fingerprints import fingerprints
 
 
 def test_any_bit_of_a_token_changes_its_fingerprint_and_no_other():

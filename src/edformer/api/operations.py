@@ -1,0 +1,175 @@
+"""Each route's work, from its parsed body to its reply. `Predictor` shares it, so it has no HTTP."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from edformer.api import replies
+from edformer.api.changes import check_count, check_id, event_at, feedback_change, predict_change
+from edformer.api.schemas import FeedbackRequest, PredictRequest, RankRequest
+from edformer.engine.changes import Change, Job
+from edformer.engine.engine import Engine
+from edformer.errors import EdFormerError, TooLarge
+from edformer.events import NO_TIME, UNKNOWN
+from edformer.ids import Id, as_id, code_of
+from edformer.learners.history import History
+from edformer.learners.learner import Effect
+from edformer.tutoring.skills import Mastery
+
+ChangeRequest = PredictRequest | FeedbackRequest
+ChangeReply = replies.PredictReply | replies.FeedbackReply
+
+
+class Operations:
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self._model, self._settings = engine, engine.model, engine.settings
+
+    def change(self, requests: Sequence[ChangeRequest]) -> list[ChangeReply | EdFormerError]:
+        """Carries out several requests together."""
+        jobs = [self._job(request) for request in requests]
+        self.engine.recorder.record(jobs)
+        return [
+            job.error
+            or (
+                self._predictions(job, request)
+                if isinstance(request, PredictRequest)
+                else _effects(job, request)
+            )
+            for request, job in zip(requests, jobs, strict=True)
+        ]
+
+    def rank(self, request: RankRequest) -> replies.RankReply:
+        candidates = self._candidates(request)
+        codes = list(candidates)
+        chances = self.engine.queries.chances(self._learner(request.user_id), codes, event_at(request, 0, 0))
+        distance = -chances if request.target is None else abs(chances - request.target)
+        ranking = [
+            replies.Ranked(
+                content_id=candidates[codes[at]],
+                answered_correctly=float(chances[at]),
+                known_content=self._model.featuriser.knows(codes[at]),
+            )
+            for at in np.argsort(distance, kind="stable").tolist()[: request.limit]
+        ]
+        return replies.RankReply(model_version=self._model.folder.version, ranking=ranking)
+
+    def user(self, user_id: Id) -> replies.UserReply:
+        summary = self.engine.queries.summary(self._learner(user_id))
+        return replies.UserReply(
+            user_id=user_id,
+            events=summary.events,
+            questions_answered=summary.answered,
+            correct=summary.correct,
+            pending=summary.events - summary.answered - summary.lectures,
+            lectures_watched=summary.lectures,
+            mastery=replies.Masteries(parts=_masteries(summary.parts), tags=_masteries(summary.tags)),
+        )
+
+    def history(self, user_id: Id, offset: int, limit: int) -> replies.HistoryReply:
+        total, page = self.engine.queries.page(self._learner(user_id), offset, limit)
+        events = [_past_event(page, index) for index in range(page.start, page.stop)]
+        return replies.HistoryReply(total=total, events=events)
+
+    def erase(self, user_id: Id) -> None:
+        self.engine.erase(self._learner(user_id))
+
+    def remove_event(self, user_id: Id, row_id: Id) -> None:
+        self.engine.remove_event(self._learner(user_id), code_of(row_id))
+
+    def describe(self) -> replies.ModelReply:
+        folder, (log_loss, bins) = self._model.folder, self.engine.metrics.live_scores()
+        calibration = [
+            replies.CalibrationBin(answers=answers, predicted=predicted, observed=observed)
+            for answers, predicted, observed in bins
+        ]
+        return replies.ModelReply(
+            version=folder.version,
+            preset=folder.preset_name,
+            current_gap=folder.features.current_gap,
+            questions=len(self._model.skills.ids),
+            scores=folder.scores,
+            live=replies.LiveScores(
+                answers=sum(one.rows for one in bins), log_loss=log_loss, calibration=calibration
+            ),
+        )
+
+    def _learner(self, user_id: Id) -> str:
+        check_id(user_id, "user_id", self._settings)
+        return str(user_id)
+
+    def _job(self, request: ChangeRequest) -> Job:
+        try:
+            if isinstance(request, PredictRequest):
+                return Job(predict_change(request, self._settings))
+            return Job(feedback_change(request, self._settings))
+        except EdFormerError as error:
+            return Job(Change(), error=error, finished=True)
+
+    def _predictions(self, job: Job, request: PredictRequest) -> replies.PredictReply:
+        folder, knows, names = self._model.folder, self._model.featuriser.knows, job.change.names
+        predictions: list[replies.Prediction] = [
+            {
+                "row_id": names[event.row] if sent.row_id is None else sent.row_id,
+                "user_id": sent.user_id,
+                "answered_correctly": scores[0],
+                "answer_probabilities": scores[1:] if folder.features.chosen_options else None,
+                "known_content": knows(event.content),
+            }
+            for position, (sent, (_, event)) in enumerate(zip(request.rows, job.change.rows, strict=True))
+            if (scores := job.scores.get(position))
+        ]
+        self.engine.metrics.count_predictions([one["known_content"] for one in predictions])
+        return replies.PredictReply(model_version=folder.version, predictions=predictions)
+
+    def _candidates(self, request: RankRequest) -> dict[int, Id]:
+        skills, limit = self._model.skills, self._settings.max_candidates
+        candidates = skills.ids
+        if request.candidates is not None:
+            check_count(len(request.candidates), limit, "candidates")
+            for position, candidate in enumerate(request.candidates):
+                check_id(candidate, f"candidates[{position}]", self._settings)
+            candidates = {code_of(candidate): candidate for candidate in request.candidates}
+        for name, topic, topics in ("part", request.part, skills.parts), ("tag", request.tag, skills.tags):
+            if topic is not None:
+                check_id(topic, name, self._settings)
+                if str(topic) not in topics:
+                    raise EdFormerError(f"no question in the catalogue has the {name} {topic!r}", name)
+                members = set(topics[str(topic)])
+                candidates = {code: id_ for code, id_ in candidates.items() if code in members}
+        if len(candidates) > limit:
+            raise TooLarge(
+                f"{len(candidates)} questions match, and the limit is {limit}: name some", "candidates"
+            )
+        return candidates
+
+
+def _effects(job: Job, request: FeedbackRequest) -> replies.FeedbackReply:
+    effects, unknown = [effect for _, effect in job.effects.values()], []
+    for position, (learner_id, effect) in sorted(job.effects.items()):
+        if effect is Effect.NO_SUCH_EVENT:
+            sent = request.answers[position] if request.answers else None
+            user_id, row_id = (sent.user_id, sent.row_id) if sent else (as_id(learner_id), None)
+            unknown.append(replies.UnknownAnswer(user_id=user_id, row_id=row_id))
+    return replies.FeedbackReply(
+        applied=effects.count(Effect.APPLIED), duplicates=effects.count(Effect.DUPLICATE), unknown=unknown
+    )
+
+
+def _masteries(topics: Sequence[Mastery]) -> list[replies.Mastery]:
+    return [replies.Mastery(id=id_, mastery=mastery, attempts=attempts) for id_, mastery, attempts in topics]
+
+
+def _past_event(history: History, index: int) -> replies.PastEvent:
+    (event, prediction, _), (row_id, content_id, container_id) = history.get(index), history.ids(index)
+    return replies.PastEvent(
+        index=index,
+        row_id=row_id,
+        content_id=content_id,
+        content_type_id=event.kind,
+        task_container_id=container_id,
+        timestamp=None if event.time == NO_TIME else event.time,
+        answered_correctly=None if event.outcome == UNKNOWN else event.outcome,
+        user_answer=None if event.option == UNKNOWN else event.option,
+        prediction=None if math.isnan(prediction) else prediction,
+    )

@@ -1,0 +1,84 @@
+"""What can be asked about a learner without recording anything: their chances, and their past."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edformer.errors import NotFound
+from edformer.events import EVENT, LECTURE, Event, answered
+from edformer.features.featuriser import Featuriser
+from edformer.inference.runner import Runner
+from edformer.learners.codec.record import LearnerRecord, Need
+from edformer.learners.history import History
+from edformer.learners.learner import Learner
+from edformer.learners.repository import Repository
+from edformer.tutoring.skills import Mastery, SkillIndex
+
+
+class Summary(NamedTuple):
+    events: int
+    answered: int
+    correct: int
+    lectures: int
+    parts: list[Mastery]
+    tags: list[Mastery]
+
+
+class Queries:
+    def __init__(
+        self, repository: Repository, featuriser: Featuriser, runner: Runner, skills: SkillIndex
+    ) -> None:
+        self._repository, self._featuriser, self._runner, self._skills = (
+            repository,
+            featuriser,
+            runner,
+            skills,
+        )
+
+    def chances(self, learner_id: str, questions: Sequence[int], moment: Event) -> NDArray[np.float64]:
+        """Of each question being answered rightly, if it came next with the times that `moment` has."""
+        [loaded] = self._repository.load([Need(learner_id, candidates=questions)])
+        return self._chances(learner_id, loaded.record().learner, questions, moment)
+
+    def summary(self, learner_id: str) -> Summary:
+        sample = self._skills.sample
+        learner = self._known(Need(learner_id, candidates=sample, whole=True)).learner
+        events = learner.history.events()
+        answers = events[answered(events)]
+        chances = dict(
+            zip(sample, self._chances(learner_id, learner, sample, Event(0, 0)).tolist(), strict=True)
+        )
+        return Summary(
+            len(events),
+            len(answers),
+            int(answers["outcome"].sum()),
+            int((events["kind"] == LECTURE).sum()),
+            *self._skills.mastery(chances, Counter(answers["content"].tolist())),
+        )
+
+    def page(self, learner_id: str, offset: int, limit: int) -> tuple[int, History]:
+        """How many events the learner has, and some of them. A negative offset counts from the end."""
+        record = self._known(Need(learner_id, page=(offset, limit)))
+        assert record.page is not None
+        return record.learner.history.stop, record.page
+
+    def _known(self, need: Need) -> LearnerRecord:
+        [loaded] = self._repository.load([need])
+        if not loaded.record().learner.history.stop:
+            raise NotFound("there is no such learner", "user_id")
+        return loaded.record()
+
+    def _chances(
+        self, learner_id: str, learner: Learner, questions: Sequence[int], moment: Event
+    ) -> NDArray[np.float64]:
+        if not questions:
+            return np.empty(0)
+        candidates = np.array([moment], EVENT).repeat(len(questions))
+        candidates["content"] = questions
+        window, tokens = self._featuriser.next_tokens(learner.slice(), candidates)
+        return self._runner.score_candidates((learner_id, learner.birth), window, tokens)[:, 0].astype(
+            np.float64
+        )

@@ -1,0 +1,35 @@
+"""Fields that end in a checksum, so that damage is noticed before they are read."""
+
+from collections.abc import Mapping
+
+from xxhash import xxh3_64_digest
+
+from edformer.errors import Damaged
+
+Fields = Mapping[str, bytes | None]
+"""What was read of a record. None, or no entry, stands for a field that the record lacks."""
+
+Changes = dict[str, bytes | None]
+"""What to write. None removes a field."""
+
+CHECKSUM_BYTES = 8
+
+
+def checksum(name: str, content: bytes | bytearray) -> bytes:
+    """It depends on the field's name, so content in the wrong field does not pass."""
+    return xxh3_64_digest(content, int.from_bytes(name.encode()))
+
+
+def with_checksum(name: str, content: bytes) -> bytes:
+    return content + checksum(name, content)
+
+
+def intact(fields: Fields, name: str) -> bytes | None:
+    """The field's content, or None if it is missing or damaged."""
+    value = fields.get(name) or b""
+    content = value[:-CHECKSUM_BYTES]
+    return content if checksum(name, content) == value[-CHECKSUM_BYTES:] else None
+
+
+def damaged(cause: str) -> Damaged:
+    return Damaged(f"the learner's stored history is damaged: {cause}. Restore it, or erase the learner")

@@ -1,0 +1,133 @@
+"""Reads learners and groups, in a number of round trips that does not grow with them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from edformer.errors import EdFormerError, Unavailable
+from edformer.features.featuriser import Featuriser
+from edformer.learners import groups, reservations
+from edformer.learners.codec.fields import Fields
+from edformer.learners.codec.record import Lack, LearnerRecord, Need, decode, encode, new_record
+from edformer.logs.blocks import batched
+from edformer.stores.store import ABSENT, Read, Store, Write, new_version
+
+PREFIX = "u:"
+EVENTS_AT_ONCE = 100_000  # of whole histories, which bounds the memory that rebuilding many takes
+
+
+class Loaded(NamedTuple):
+    """One learner, as they stood at one moment."""
+
+    need: Need
+    version: bytes
+    reservation: bytes | None
+    decoded: LearnerRecord | Lack | EdFormerError
+
+    @property
+    def key(self) -> str:
+        return PREFIX + self.need.learner_id
+
+    def record(self) -> LearnerRecord:
+        """Raises if this learner cannot be read, which harms no other."""
+        if isinstance(self.decoded, EdFormerError):
+            raise self.decoded
+        assert not isinstance(self.decoded, Lack)
+        return self.decoded
+
+
+class LoadedGroup(NamedTuple):
+    key: str
+    version: bytes
+    fields: Fields
+
+    def places(self) -> groups.Places | None:
+        """None for a group that is unknown, or has expired."""
+        return None if self.version == ABSENT else groups.decode(self.fields)
+
+
+def load_groups(store: Store, keys: Sequence[str]) -> list[LoadedGroup]:
+    found = store.read([Read(key, groups.FIELDS) for key in keys]) if keys else []
+    return [
+        LoadedGroup(key, version, dict(zip(groups.FIELDS, values, strict=True)))
+        for key, (version, values) in zip(keys, found, strict=True)
+    ]
+
+
+def load_learners(store: Store, featuriser: Featuriser | None, needs: Sequence[Need]) -> list[Loaded]:
+    """The first load reads the tail. It shows exactly what else a need takes, and a second load gets that."""
+    loaded = _read(store, featuriser, [(need, need.first_fields()) for need in needs])
+
+    more = {at: (loaded[at].need, lack.fields) for at, lack in _lacks(loaded) if lack.fields is not None}
+    for at, one in zip(more, _read(store, featuriser, list(more.values())), strict=True):
+        loaded[at] = one
+
+    # Those who need every event, and the rare ones who changed between the two loads and now need more.
+    for some in batched(_lacks(loaded), lambda item: item[1].events, EVENTS_AT_ONCE):
+        whole = _read_whole(store, featuriser, [needs[at] for at, _ in some])
+        for (at, _), one in zip(
+            some, _rebuilt(store, featuriser, whole) if featuriser else whole, strict=True
+        ):
+            loaded[at] = one
+    return loaded
+
+
+def _lacks(loaded: Sequence[Loaded]) -> list[tuple[int, Lack]]:
+    return [(at, one.decoded) for at, one in enumerate(loaded) if isinstance(one.decoded, Lack)]
+
+
+def _read(
+    store: Store, featuriser: Featuriser | None, asked: Sequence[tuple[Need, list[str]]]
+) -> list[Loaded]:
+    reads = [Read(PREFIX + need.learner_id, [*names, reservations.FIELD]) for need, names in asked]
+    return [
+        _decoded(featuriser, need, version, dict(zip(names, values, strict=False)), values[-1], has_all=False)
+        for (need, names), (version, values) in zip(asked, store.read(reads) if reads else [], strict=True)
+    ]
+
+
+def _read_whole(store: Store, featuriser: Featuriser | None, needs: Sequence[Need]) -> list[Loaded]:
+    records = store.read_whole([PREFIX + need.learner_id for need in needs])
+    return [
+        _decoded(featuriser, need, version, fields, fields.pop(reservations.FIELD, None), has_all=True)
+        for need, (version, fields) in zip(needs, records, strict=True)
+    ]
+
+
+def _rebuilt(store: Store, featuriser: Featuriser, loaded: Sequence[Loaded]) -> list[Loaded]:
+    """Saves the records that are outdated, as after a model swap, even if the request only reads.
+
+    No event changes. Where the write fails, the learner stays whole in memory, and is as good.
+    """
+    results, writes = list(loaded), {}
+    for at, one in enumerate(loaded):
+        record = one.decoded
+        if isinstance(record, LearnerRecord) and record.outdated and not reservations.holder(one.reservation):
+            writes[at] = Write(
+                one.key, one.version, new_version(), encode(record, record.learner, featuriser)
+            )
+    written = []
+    with suppress(Unavailable):  # a store that is full can still be read
+        written = store.write(list(writes.values())) if writes else []
+    for (at, write), done in zip(writes.items(), written, strict=False):
+        if done:
+            old = loaded[at]
+            fields = {**old.record().fields, **write.fields}
+            results[at] = _decoded(featuriser, old.need, write.version, fields, old.reservation, has_all=True)
+    return results
+
+
+def _decoded(
+    featuriser: Featuriser | None,
+    need: Need,
+    version: bytes,
+    fields: Fields,
+    reservation: bytes | None,
+    has_all: bool,
+) -> Loaded:
+    if version == ABSENT and not any(fields.values()):
+        return Loaded(need, version, None, new_record(need))
+    try:
+        return Loaded(need, version, reservation, decode(fields, need, featuriser, has_all))
+    except EdFormerError as error:
+        return Loaded(need, version, reservation, error)

@@ -10,16 +10,19 @@ import numpy as np
 import pytest
 
 from edformer import Predictor
+from edformer.api.operations import Operations
+from edformer.api.schemas import PredictRequest
 from edformer.catalogue import Content
-from edformer.engine.engine import Model
+from edformer.engine.engine import Engine, Model
+from edformer.engine.settings import Settings
 from edformer.errors import NewerFormat
 from edformer.events import blank_events
-from edformer.inference.runner import Window
 from edformer.learners.codec.fields import with_checksum
 from edformer.learners.transfer import export_logs
 from edformer.model.additions import add_questions
 from edformer.stores.store import Read, Write
 from edformer.stores.urls import open_store
+from tests.histories import fill
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "state-v1.json").read_text())
@@ -63,13 +66,15 @@ def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_
     """The fixtures have the same weights."""
     shutil.unpack_archive(FIXTURES / f"model-v{version}.zip", tmp_path)
     assert json.loads((tmp_path / "config.json").read_text())["format_version"] == version
-    model = Model(tmp_path, 1 << 20)
-    events = blank_events(20)
-    events["content"], events["outcome"] = np.arange(20), np.arange(20) % 3 > 0
-    tokens = model.featuriser.history_tokens(events)
-    results = [model.runner.score([Window(("7", b""), tokens[:size], size - 1)])[0] for size in (19, 20)]
-    assert [result.cached for result in results] == [False, True]
-    assert [result.scores[0, 0] for result in results] == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-5)
+    events = blank_events(19)
+    events["row"], events["content"], events["outcome"] = np.arange(19), np.arange(19), np.arange(19) % 3 > 0
+    with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
+        fill(store, "7", events, {})
+        service = Operations(Engine(Model(tmp_path, 1 << 20), store, Settings()))
+        requests = [PredictRequest(rows=[{"user_id": 7, "row_id": n, "content_id": n}]) for n in (18, 19)]
+        said = [service.change([request])[0]["predictions"][0]["answered_correctly"] for request in requests]
+    assert b"edformer_cache_hits_total 1.0" in service.engine.metrics.text()
+    assert said == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-5)
 
 
 def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_path):

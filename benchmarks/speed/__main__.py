@@ -162,7 +162,7 @@ def history_length(seconds: float) -> None:
 
 
 def against_a_release(python: Path, seconds: float) -> None:
-    """Each side trains its own model and imports its own learners. `python` has the other release installed."""
+    """Each side trains its own model and imports its own learners. `python` has the release."""
     with ExitStack() as stack:
         sides = {
             name: stack.enter_context(

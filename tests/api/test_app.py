@@ -274,9 +274,9 @@ def test_the_key_guards_every_route_that_touches_data(serve):
 def test_a_full_queue_answers_429_and_then_recovers(serve, model, monkeypatch):
     http, stall, score = serve(max_queue=2), threading.Lock(), model.runner.score
 
-    def stalled(windows):
+    def stalled(*arguments):
         with stall:
-            return score(windows)
+            return score(*arguments)
 
     monkeypatch.setattr(model.runner, "score", stalled)
     with ThreadPoolExecutor(8) as pool:
@@ -364,7 +364,7 @@ def test_middleware_that_is_added_to_the_app_sees_every_route_and_every_failure(
                 paths = (await http.get("/openapi.json")).json()["paths"]
                 found = [await http.request(method, path) for path in paths for method in paths[path]]
                 found.append(await http.post("/predict", json={"rows": [row(1)]}))
-                monkeypatch.setattr(model.runner, "score", lambda windows: 1 / 0)
+                monkeypatch.setattr(model.runner, "score", lambda *_: 1 / 0)
                 return [*found, await http.post("/predict", json={"rows": [row(2)]})]
 
         found = asyncio.run(replies())
@@ -374,12 +374,12 @@ def test_middleware_that_is_added_to_the_app_sees_every_route_and_every_failure(
 
 
 def test_a_damaged_learner_gets_500_with_the_cause_in_the_log_and_can_be_erased(http, store, caplog):
-    predict(http, row(0), row(0, user_id=8))
-    harm(store, "u:7", "t0", lambda value: value[:-3])
+    predict(http, *map(row, range(40)), row(0, user_id=8))
+    harm(store, "u:7", "t", lambda value: value[:-3])
     replies = [http.get("/users/7"), http.get("/users/7/events"), http.post("/rank", json={"user_id": 7})]
     replies += [http.post("/predict", json={"rows": [row(1)]}), http.delete("/users/7/events/0")]
     assert {(reply.status_code, "retry-after" in reply.headers) for reply in replies} == {(500, False)}
-    assert ["49 bytes where 52 were written" in record.message for record in caplog.records] == [True] * 5
+    assert ["1661 bytes where 1664 were written" in record.message for record in caplog.records] == [True] * 5
     assert counts(http, 8) == [0, 0, 1, 0]
     assert http.delete("/users/7").status_code == 204
     assert len(score(http, row(1))) == 1

@@ -106,7 +106,7 @@ def test_any_number_of_unknown_rows_is_reported_and_holds_no_other_answer_back(s
 def test_a_damaged_learner_or_group_fails_only_the_requests_that_name_it(service, store):
     service.change([PredictRequest(rows=rows([7, 8], range(5)), group_num=0)])
     service.change([PredictRequest(rows=rows([8], [5]), stream="other", group_num=0)])
-    harm(store, "u:7", "t0", lambda value: value[:-3])
+    harm(store, "u:7", "h", lambda value: value[:-3])
     [other] = [key for key in store.keys("g:") if b'"7"' not in store.read_whole([key])[0].fields["p"]]
     harm(store, other, "p", lambda value: value.replace(b"5", b"4"))
     *failed, served = service.change(

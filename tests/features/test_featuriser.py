@@ -1,4 +1,3 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -76,12 +75,8 @@ def test_a_token_does_not_depend_on_the_rest_of_its_container(featuriser, events
 
 
 def tokens_from(featuriser, events, checkpoint):
-    """By a rule whose windows begin anywhere."""
-    anywhere = copy.copy(featuriser)
-    anywhere.spec = replace(SPEC, window=WindowRule(1, 1))
-    indices = range(checkpoint.start, len(events))
-    windows = anywhere.windows(HistorySlice(events[checkpoint.start :], checkpoint), indices)
-    return np.concatenate([window.tokens for window in windows])
+    history = HistorySlice(events[checkpoint.start :], checkpoint)
+    return featuriser.tokens(history, [range(checkpoint.start, len(events))])[0]
 
 
 @pytest.mark.parametrize("step", [1, 3, 64])
@@ -106,23 +101,20 @@ def test_a_slice_needs_the_cells_of_only_its_own_questions(featuriser, events):
     assert_array_equal(tokens, featuriser.history_tokens(events)[start:])
 
 
-def test_each_anchor_gets_one_window_and_none_reaches_before_its_slice(featuriser, events):
-    tokens, windows = (
-        featuriser.history_tokens(events),
-        featuriser.windows(HistorySlice(events), [3, 9, 192, 199]),
-    )
-    assert [window.span for window in windows] == [(0, 3, 10), (128, 192, 200)]
-    assert_array_equal(np.concatenate([window.tokens for window in windows]), tokens[np.r_[0:10, 128:200]])
+def test_one_scan_gives_any_ranges_and_none_reaches_before_its_slice(featuriser, events):
+    tokens, ranges = featuriser.history_tokens(events), [range(10), range(5, 20), range(0), range(190, 200)]
+    for own, made in zip(ranges, featuriser.tokens(HistorySlice(events), ranges), strict=True):
+        assert_array_equal(made, tokens[own])
+    later = HistorySlice(events[64:], featuriser.checkpoint(HistorySlice(events), 64))
     with pytest.raises(ValueError, match="before the slice"):
-        featuriser.windows(HistorySlice(events[64:], featuriser.checkpoint(HistorySlice(events), 64)), [100])
+        featuriser.tokens(later, [range(63, 70)])
 
 
 def test_each_candidate_gets_the_token_it_would_have_if_it_came_next(featuriser, events):
     candidates = asked([*range(60), 9999, 123_456], UNKNOWN)
-    window, together = featuriser.next_tokens(HistorySlice(events), candidates)
+    [together] = featuriser.tokens(HistorySlice(events), [range(200, 262)], candidates)
     alone = [featuriser.history_tokens(np.append(events, candidate))[-1] for candidate in candidates]
     assert_array_equal(together, alone)
-    assert_array_equal(window, featuriser.history_tokens(events)[128:])
 
 
 def test_without_the_current_gap_a_token_ignores_its_own_time(vocabulary, featuriser, events):

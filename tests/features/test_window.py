@@ -18,3 +18,7 @@ def test_spans_predict_each_event_once_from_its_own_anchor(first, stop):
     predicted = [(index, span.start) for span in found for index in range(span.first, span.stop)]
     assert predicted == [(index, RULE.anchor(index)) for index in range(first, stop)]
     assert all(span.stop - span.start <= 128 for span in found)
+
+
+def test_scattered_events_get_one_window_for_each_anchor():
+    assert RULE.spans_of([3, 3, 9, 192, 199]) == [(0, 3, 10), (128, 192, 200)]

@@ -33,12 +33,17 @@ def test_the_least_recently_used_owner_is_evicted_and_nothing_of_theirs_is_trust
 
 def test_no_two_windows_share_a_slot_and_those_left_over_get_the_spare():
     cache = Cache(3)
-    with cache.allocate([(("A", b""), b"")]) as [first]:
+    with cache.allocate([(("A", b""), b"x" * 8)]) as [first]:
         second, third = use(cache, "Aa", "Ba")
         assert len({first.number, second.number, SPARE}) == 3
         assert third == (SPARE, 0)
     assert owners(cache) == "A"
     assert SPARE not in [slot.number for slot in use(cache, "Ba", "Ca")]  # neither slot of A's was lost
+
+
+def test_an_empty_window_takes_no_slot():
+    cache = Cache(2)
+    assert (use(cache, "A"), owners(cache)) == ([(SPARE, 0)], "")
 
 
 def test_a_slot_whose_filling_failed_is_free_and_not_trusted():

@@ -1,10 +1,14 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from edformer.events import UNKNOWN
+from edformer.features.featuriser import HistorySlice
+from edformer.features.window import Span
 from edformer.inference.backend import open_backend
 from edformer.inference.runner import Runner, Window
 
@@ -20,9 +24,36 @@ def uncached(model):
     return Runner(open_backend(model.folder, model.featuriser.tag_sets))
 
 
+class Asked(NamedTuple):
+    window: Window
+    tokens: np.ndarray
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray
+    cached: bool
+
+
 def window(model, name, events, first):
-    start = model.folder.spec.window.anchor(len(events) - 1)
-    return Window((name, b""), model.featuriser.history_tokens(events)[start:], max(first, start) - start)
+    start, featuriser = model.folder.spec.window.anchor(max(0, len(events) - 1)), model.featuriser
+    [prints] = featuriser.fingerprints(HistorySlice(events), [Span(start, first, len(events))])
+    return Asked(
+        Window((name, b""), prints, max(first, start) - start), featuriser.history_tokens(events)[start:]
+    )
+
+
+def score(runner, asked):
+    with runner.allocate([one.window for one in asked]) as slots:
+        made = runner.score(slots, [one.tokens[slot.known :] for one, slot in zip(asked, slots, strict=True)])
+    return [
+        Scored(scores[one.window.first - slot.known :], slot.known > 0)
+        for one, slot, scores in zip(asked, slots, made, strict=True)
+    ]
+
+
+def score_candidates(runner, asked, candidates):
+    with runner.allocate([asked.window]) as [slot]:
+        return runner.score_candidates(slot, asked.tokens[slot.known :], candidates)
 
 
 def test_cached_equals_uncached_across_anchors_late_feedback_and_eviction(model, uncached, histories):
@@ -36,9 +67,9 @@ def test_cached_equals_uncached_across_anchors_late_feedback_and_eviction(model,
                 events["outcome"][max(0, len(events) - random.integers(1, 20))] = UNKNOWN
             windows.append(window(model, f"cached-{number}", events, len(events) - random.integers(1, 12)))
         if stop % 70 == 0:
-            runner.score([window(model, f"crowd-{n}", histories[0][:2], 0) for n in range(200)])
+            score(runner, [window(model, f"crowd-{n}", histories[0][:2], 0) for n in range(200)])
             assert ("cached-0", b"") not in runner.owners()
-        for cached, whole in zip(runner.score(windows), uncached.score(windows), strict=True):
+        for cached, whole in zip(score(runner, windows), score(uncached, windows), strict=True):
             np.testing.assert_allclose(cached.scores, whole.scores, atol=1e-5)
             assert not whole.cached
             hits.append(cached.cached)
@@ -51,17 +82,17 @@ def test_threads_that_score_the_same_learners_at_once_do_not_disturb_each_other(
         for stop in range(20, 44)
     ]
     with ThreadPoolExecutor(4) as pool:
-        for batch, results in zip(batches, pool.map(model.runner.score, batches), strict=True):
-            for got, expected in zip(results, uncached.score(batch[:5]) * 6, strict=True):
+        for batch, results in zip(batches, pool.map(partial(score, model.runner), batches), strict=True):
+            for got, expected in zip(results, score(uncached, batch[:5]) * 6, strict=True):
                 np.testing.assert_allclose(got.scores, expected.scores, atol=1e-5)
 
 
 def test_candidates_score_as_if_each_came_next(model, uncached, histories):
     tokens = model.featuriser.history_tokens(histories[0])
     for size in 0, 1, 127:
-        arguments = ("chooser", b""), tokens[:size], tokens[:150]
-        scores = model.runner.score_candidates(*arguments)
-        np.testing.assert_allclose(scores, uncached.score_candidates(*arguments), atol=1e-5)
+        arguments = window(model, "chooser", histories[0][:size], size), tokens[:150]
+        scores = score_candidates(model.runner, *arguments)
+        np.testing.assert_allclose(scores, score_candidates(uncached, *arguments), atol=1e-5)
         assert scores.shape[0] == 150
 
 
@@ -74,17 +105,18 @@ def test_no_request_runs_a_shape_that_warming_did_not(model, histories, monkeypa
             return call(*inputs)
 
         monkeypatch.setattr(model.backend._calls, name, recording)
-    model.runner.warm()
+    model.warm()
     warmed, random = set(shapes), np.random.default_rng(1)
     shapes.clear()
     for count in range(1, 45, 2):
         stop = int(random.integers(1, 200))
         for added in range(2):
-            model.runner.score(
-                [window(model, f"{n}", histories[0][: stop + added], stop - 1 + added) for n in range(count)]
+            score(
+                model.runner,
+                [window(model, f"{n}", histories[0][: stop + added], stop - 1 + added) for n in range(count)],
             )
     tokens = model.featuriser.history_tokens(histories[0])
-    model.runner.score_candidates(("0", b""), tokens[:9], tokens[:3])
+    score_candidates(model.runner, window(model, "0", histories[0][:9], 9), tokens[:3])
     assert len(shapes) > 4
     assert shapes <= warmed
 
@@ -93,11 +125,10 @@ def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids(model, historie
     backend = open_backend(model.folder, model.featuriser.tag_sets, 4 << 20)
     runner = Runner(backend)
     backend._calls = model.backend._calls  # which are compiled already; full windows do not read the cache
-    tokens = model.featuriser.history_tokens(histories[0][:128])
-    runner.score([Window(("first", b""), tokens, 127)] * 11)
+    score(runner, [window(model, "first", histories[0][:128], 127)] * 11)
     tracemalloc.start()
     for number in range(60):
-        runner.score([Window((f"{number:256}", b"12345678"), tokens, 127)])
+        score(runner, [window(model, f"{number:256}", histories[0][:128], 127)])
     kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/site-packages/*")])
     tracemalloc.stop()
     assert len(runner.owners()) == backend.slots - 1 < 60
@@ -109,8 +140,8 @@ def test_a_failed_call_leaves_no_unfilled_slot_to_be_trusted(model, uncached, hi
     with monkeypatch.context() as patch:
         patch.setattr(model.backend._calls, "windows", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            model.runner.score([window(model, "unlucky", histories[1][:50], 49)])
+            score(model.runner, [window(model, "unlucky", histories[1][:50], 49)])
     after = [window(model, "unlucky", histories[1][:51], 50)]
     np.testing.assert_allclose(
-        model.runner.score(after)[0].scores, uncached.score(after)[0].scores, atol=1e-5
+        score(model.runner, after)[0].scores, score(uncached, after)[0].scores, atol=1e-5
     )

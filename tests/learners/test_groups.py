@@ -1,8 +1,8 @@
 import pytest
+from xxhash import xxh3_64_digest
 
 from edformer.errors import Conflict, Damaged, NewerFormat
 from edformer.learners import groups
-from edformer.learners.codec.fields import checksum
 
 PLACES = [("7", 1, 41, 0), None, ("a\nb", 2, 3, 1)]
 
@@ -23,7 +23,7 @@ def test_a_change_to_any_byte_of_a_group_is_noticed():
 
 def test_a_later_format_is_told_from_damage():
     with pytest.raises(NewerFormat):
-        groups.decode({"p": b"[3,{}]", "k": checksum("p", b"[3,{}]")})
+        groups.decode({"p": b"[3,{}]", "k": xxh3_64_digest(b"[3,{}]")})
 
 
 def test_a_group_may_be_repeated_only_with_its_own_rows_and_those_of_erased_learners():

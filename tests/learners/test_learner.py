@@ -5,7 +5,6 @@ import pytest
 
 from edformer.errors import Conflict, EdFormerError, NotFound
 from edformer.events import LECTURE, UNKNOWN, Event
-from edformer.features.scan import BEGINNING
 from edformer.ids import NO_ID, code_of
 from edformer.learners.history import History
 from edformer.learners.learner import (
@@ -15,13 +14,12 @@ from edformer.learners.learner import (
     GroupRef,
     Learner,
     apply,
-    differs,
     groups_naming,
     with_predictions,
     without_event,
 )
 
-NOBODY = Learner(b"birthday", History(0, bytearray(), []), BEGINNING, {})
+NOBODY = Learner(b"birthday", History(0, bytearray(), bytearray()), {})
 
 
 def arriving(learner, *events, names=None, group=None):
@@ -54,8 +52,8 @@ def test_no_change_touches_the_state_that_it_was_given(learner):
         with_predictions(learner, [(0, 0.5)]),
         without_event(learner, 10, 0, 100),
     ]
-    assert not differs(learner, before)
-    assert all(differs(learner, other) for other in changed)
+    assert learner == before
+    assert learner not in changed
 
 
 def test_a_row_that_is_sent_again_keeps_its_place_and_adds_nothing(learner):
@@ -111,9 +109,9 @@ def test_ids_keep_their_text_when_events_come_and_go():
     events = Event(1, content), Event(row, 2, container), Event(3, 4, 5)
     learner = arriving(NOBODY, *events, names={code_of(text): text for text in texts}).learner
     history = without_event(learner, 1, 0, 100).history
-    assert [history.ids(0), history.ids(1)] == [("a\nb", 2, -1), (3, 4, 5)]
+    assert history.events()["row"].tolist() == [row, 3]
     assert history.names() == {row: "a\nb", container: "-1"}
-    assert learner.history.ids(0) == (1, 'c","d', None)
+    assert [part.names() for part in learner.history.parts([0, 1, 1])] == [{content: 'c","d'}, {}]
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,8 @@ def test_a_read_saves_what_it_has_rebuilt_for_another_model(watched, featuriser_
     [first], [second] = repository.load([need]), repository.load([need])
     assert watched.calls == ["read", "read_whole", "write", "read"]
     assert (
-        first.record().learner.checkpoint.cells.tobytes()
-        == second.record().learner.checkpoint.cells.tobytes()
+        first.record().aggregates.checkpoint.cells.tobytes()
+        == second.record().aggregates.checkpoint.cells.tobytes()
     )
 
 
@@ -150,7 +150,7 @@ def test_other_threads_run_during_a_long_scan(featuriser):
     sys.setswitchinterval(60)  # so the ticker runs only where this thread gives up the interpreter lock
     try:
         before = len(ticks)
-        featuriser.next_tokens(HistorySlice(events), events[:1])
+        featuriser.tokens(HistorySlice(events), [range(1)])
         during = len(ticks) - before
     finally:
         sys.setswitchinterval(interval)

@@ -2,7 +2,7 @@
 
 import asyncio
 import hmac
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
@@ -15,6 +15,7 @@ from fastapi.routing import APIRoute
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from edformer.api import replies
 from edformer.api.middleware import RequestMiddleware
@@ -165,14 +166,18 @@ def create_app(engine: Engine) -> FastAPI:
 
     add_page(app)
     add_components(app)
+    app.router.routes.sort(key=lambda route: not isinstance(route, _BodyRoute))  # the busy ones match first
     return app
 
 
 class _BodyRoute(APIRoute):
     """For an endpoint that takes only the request. Solving its dependencies would cost as much as a row."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            return await super().handle(scope, receive, send)
+        reply = await self.endpoint(Request(scope, receive))
+        return await reply(scope, receive, send)  # type: ignore[no-any-return]
 
 
 async def _read(request: Request, limit: int) -> bytearray:

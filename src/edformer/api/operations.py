@@ -12,7 +12,7 @@ from edformer.engine.changes import Change, Job
 from edformer.engine.engine import Engine
 from edformer.errors import EdFormerError, TooLarge
 from edformer.events import NO_TIME, UNKNOWN
-from edformer.ids import Id, as_id, code_of
+from edformer.ids import NO_ID, Id, as_id, code_of, id_of
 from edformer.learners.history import History
 from edformer.learners.learner import Effect
 from edformer.tutoring.skills import Mastery
@@ -68,7 +68,8 @@ class Operations:
 
     def history(self, user_id: Id, offset: int, limit: int) -> replies.HistoryReply:
         total, page = self.engine.queries.page(self._learner(user_id), offset, limit)
-        events = [_past_event(page, index) for index in range(page.start, page.stop)]
+        names = page.names()
+        events = [_past_event(page, index, names) for index in range(page.start, page.stop)]
         return replies.HistoryReply(total=total, events=events)
 
     def erase(self, user_id: Id) -> None:
@@ -160,14 +161,14 @@ def _masteries(topics: Sequence[Mastery]) -> list[replies.Mastery]:
     return [replies.Mastery(id=id_, mastery=mastery, attempts=attempts) for id_, mastery, attempts in topics]
 
 
-def _past_event(history: History, index: int) -> replies.PastEvent:
-    (event, prediction, _), (row_id, content_id, container_id) = history.get(index), history.ids(index)
+def _past_event(history: History, index: int, names: dict[int, str]) -> replies.PastEvent:
+    event, prediction, _ = history.get(index)
     return replies.PastEvent(
         index=index,
-        row_id=row_id,
-        content_id=content_id,
+        row_id=id_of(event.row, names),
+        content_id=id_of(event.content, names),
         content_type_id=event.kind,
-        task_container_id=container_id,
+        task_container_id=None if event.container == NO_ID else id_of(event.container, names),
         timestamp=None if event.time == NO_TIME else event.time,
         answered_correctly=None if event.outcome == UNKNOWN else event.outcome,
         user_answer=None if event.option == UNKNOWN else event.option,

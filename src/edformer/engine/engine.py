@@ -29,7 +29,7 @@ class Model:
 
     def warm(self) -> None:
         self.featuriser.warm()
-        self.runner.warm()
+        self.backend.warm()
 
 
 class Engine:

@@ -2,18 +2,22 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from edformer.engine.changes import Claim, Job, Part, split
 from edformer.engine.metrics import Metrics
 from edformer.errors import EdFormerError, Unavailable
 from edformer.events import LONG_CONTAINER, QUESTION
-from edformer.features.featuriser import Featuriser
+from edformer.features.featuriser import Featuriser, HistorySlice
+from edformer.features.packing import Scores
+from edformer.features.specification import Tokens
+from edformer.features.window import Span
+from edformer.inference.cache import CacheSlot
 from edformer.inference.runner import WINDOWS_AT_ONCE, Runner, Window
-from edformer.learners.learner import Applied, apply, differs, with_predictions
+from edformer.learners.learner import Applied, apply, with_predictions
 from edformer.learners.loading import Loaded
 from edformer.learners.repository import Repository, Transaction
 
@@ -27,17 +31,16 @@ class Update:
     part: Part
     loaded: Loaded
     applied: Applied
-    scores: dict[int, list[float]] = field(default_factory=dict)  # by the event's index in the history
-
-    def questions(self) -> list[tuple[int, int]]:
-        """The position in the request, and the index in the history, of each question to be scored."""
-        arrivals = zip(self.part.arrivals, self.applied.indices, strict=True)
-        return [(position, index) for (position, event), index in arrivals if event.kind == QUESTION]
+    questions: list[tuple[int, int]]  # the index in the history, and the position in the request, of each
+    scores: dict[int, list[float]]  # by index
 
 
 class _Wanted(NamedTuple):
+    """A window that an update needs scored."""
+
     update: Update
-    first: int  # the index of the event that the window's first wanted token stands for
+    history: HistorySlice
+    span: Span
     window: Window
 
 
@@ -67,20 +70,25 @@ class Recorder:
             states = self._repository.load([part.need() for part in parts])
             updates = _apply(parts, states)
         with stage("score"):
-            windows = _featurise(self._featuriser, updates)
-            self._score(windows)
+            windows = _windows(self._featuriser, updates)
+            while some := list(
+                islice(windows, WINDOWS_AT_ONCE)
+            ):  # a large request never holds all its tokens
+                with self._runner.allocate([wanted.window for wanted in some]) as slots:
+                    tokens = _featurise(self._featuriser, some, slots)
+                    with stage("model"):
+                        scores = self._runner.score(slots, tokens)
+                self._note_scores(some, slots, scores)
         with stage("save"):
             committed = _commit(transaction, jobs, claims, updates)
         self._count(committed)
 
-    def _score(self, windows: Iterator[_Wanted]) -> None:
-        """A few at a time, so that a large request never holds all its tokens."""
-        while some := list(islice(windows, WINDOWS_AT_ONCE)):
-            with self._metrics.stage("model"):
-                results = self._runner.score([wanted.window for wanted in some])
-            self._metrics.count_windows(sum(result.cached for result in results), len(results))
-            for (update, first, _), result in zip(some, results, strict=True):
-                update.scores.update(enumerate(result.scores.tolist(), first))
+    def _note_scores(
+        self, windows: Sequence[_Wanted], slots: Sequence[CacheSlot], scores: Sequence[Scores]
+    ) -> None:
+        self._metrics.count_windows(sum(slot.known > 0 for slot in slots), len(slots))
+        for (update, _, span, _), own in zip(windows, scores, strict=True):
+            update.scores.update(enumerate(own[span.first - span.stop :].tolist(), span.first))
 
     def _count(self, updates: Sequence[Update]) -> None:
         self._metrics.count_outcomes([pair for update in updates for pair in update.applied.outcomes])
@@ -105,20 +113,39 @@ def _apply(parts: Sequence[Part], states: Sequence[Loaded]) -> list[Update]:
             if not part.job.finished:
                 learner = loaded.record().learner
                 applied = apply(learner, part.answers, part.arrivals, change.names, change.group)
-                updates.append(Update(part, loaded, applied))
+                arrivals = zip(applied.indices, part.arrivals, strict=True)
+                questions = [
+                    (index, position) for index, (position, event) in arrivals if event.kind == QUESTION
+                ]
+                updates.append(Update(part, loaded, applied, sorted(questions), {}))
         except EdFormerError as error:
             error.field = error.field or part.field()
             part.job.fail(error)
     return [update for update in updates if not update.part.job.finished]
 
 
-def _featurise(featuriser: Featuriser, updates: Sequence[Update]) -> Iterator[_Wanted]:
+def _windows(featuriser: Featuriser, updates: Sequence[Update]) -> Iterator[_Wanted]:
+    """One for each anchor among a learner's questions, with its fingerprints but not yet its tokens."""
     for update in updates:
-        if indices := sorted(index for _, index in update.questions()):
+        if update.questions:
+            spans = featuriser.spec.window.spans_of([index for index, _ in update.questions])
             learner = update.applied.learner
-            owner = update.part.learner_id, learner.birth
-            for span, tokens in featuriser.windows(learner.slice(), indices):
-                yield _Wanted(update, span.first, Window(owner, tokens, span.first - span.start))
+            history, owner = update.loaded.record().slice(learner), (update.part.learner_id, learner.birth)
+            for span, prints in zip(spans, featuriser.fingerprints(history, spans), strict=True):
+                yield _Wanted(update, history, span, Window(owner, prints, span.first - span.start))
+
+
+def _featurise(
+    featuriser: Featuriser, windows: Sequence[_Wanted], slots: Sequence[CacheSlot]
+) -> list[Tokens]:
+    """The tokens that the cache lacks of each window. One scan serves all the windows of a learner."""
+    tokens, ranges = [], []
+    for wanted, slot, following in zip_longest(windows, slots, windows[1:]):
+        ranges.append(range(wanted.span.start + slot.known, wanted.span.stop))
+        if following is None or following.update is not wanted.update:
+            tokens += featuriser.tokens(wanted.history, ranges)
+            ranges = []
+    return tokens
 
 
 def _commit(
@@ -133,9 +160,12 @@ def _commit(
 
     updates, changes = [update for update in updates if update.part.job not in losers], []
     for update in updates:
-        known = update.loaded.record().learner.history.stop
-        served = [(index, update.scores[index][0]) for _, index in update.questions() if index >= known]
-        changes.append((update.loaded, with_predictions(update.applied.learner, served)))
+        learner = update.applied.learner
+        if update.questions:
+            known = update.loaded.record().learner.history.stop
+            served = [(index, update.scores[index][0]) for index, _ in update.questions if index >= known]
+            learner = with_predictions(learner, served)
+        changes.append((update.loaded, learner))
 
     committed = []
     for update, done in zip(updates, transaction.commit(changes), strict=True):
@@ -145,8 +175,9 @@ def _commit(
             continue
         committed.append(update)
         job.committed.add(learner_id)
-        job.wrote |= differs(update.applied.learner, update.loaded.record().learner)
-        job.scores.update({position: update.scores[index] for position, index in update.questions()})
+        job.wrote = True
+        for index, position in update.questions:
+            job.scores[position] = update.scores[index]
         for answer, effect in zip(answers, update.applied.effects, strict=True):
             job.effects[answer.position] = learner_id, effect
     for job in jobs:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from edformer.errors import NotFound
 from edformer.events import EVENT, LECTURE, Event, answered
 from edformer.features.featuriser import Featuriser
-from edformer.inference.runner import Runner
+from edformer.features.window import Span
+from edformer.inference.runner import Runner, Window
 from edformer.learners.codec.record import LearnerRecord, Need
 from edformer.learners.history import History
-from edformer.learners.learner import Learner
 from edformer.learners.repository import Repository
 from edformer.tutoring.skills import Mastery, SkillIndex
 
@@ -41,15 +41,15 @@ class Queries:
     def chances(self, learner_id: str, questions: Sequence[int], moment: Event) -> NDArray[np.float64]:
         """Of each question being answered rightly, if it came next with the times that `moment` has."""
         [loaded] = self._repository.load([Need(learner_id, candidates=questions)])
-        return self._chances(learner_id, loaded.record().learner, questions, moment)
+        return self._chances(learner_id, loaded.record(), questions, moment)
 
     def summary(self, learner_id: str) -> Summary:
         sample = self._skills.sample
-        learner = self._known(Need(learner_id, candidates=sample, whole=True)).learner
-        events = learner.history.events()
+        record = self._known(Need(learner_id, candidates=sample, whole=True))
+        events = record.learner.history.events()
         answers = events[answered(events)]
         chances = dict(
-            zip(sample, self._chances(learner_id, learner, sample, Event(0, 0)).tolist(), strict=True)
+            zip(sample, self._chances(learner_id, record, sample, Event(0, 0)).tolist(), strict=True)
         )
         return Summary(
             len(events),
@@ -72,13 +72,20 @@ class Queries:
         return loaded.record()
 
     def _chances(
-        self, learner_id: str, learner: Learner, questions: Sequence[int], moment: Event
+        self, learner_id: str, record: LearnerRecord, questions: Sequence[int], moment: Event
     ) -> NDArray[np.float64]:
         if not questions:
             return np.empty(0)
         candidates = np.array([moment], EVENT).repeat(len(questions))
         candidates["content"] = questions
-        window, tokens = self._featuriser.next_tokens(learner.slice(), candidates)
-        return self._runner.score_candidates((learner_id, learner.birth), window, tokens)[:, 0].astype(
-            np.float64
-        )
+        history, size = record.slice(record.learner), record.learner.history.stop
+        span = Span(self._featuriser.spec.window.anchor(size), size, size)
+        [prints] = self._featuriser.fingerprints(history, [span])
+        with self._runner.allocate(
+            [Window((learner_id, record.learner.birth), prints, size - span.start)]
+        ) as [slot]:
+            [tokens] = self._featuriser.tokens(
+                history, [range(span.start + slot.known, size + len(questions))], candidates
+            )
+            scores = self._runner.score_candidates(slot, tokens[: -len(questions)], tokens[-len(questions) :])
+        return scores[:, 0].astype(np.float64)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edformer.events import NO_TIME
-from edformer.features.compiled import compiled
+from edformer.features.compiled import allocating, compiled
 
 CELL = np.dtype(
     [
@@ -38,15 +38,21 @@ def key_of(level: int, index: int) -> int:
     return -1 - level - 16 * index
 
 
-@compiled
-def new_table(cells: Cells, room: int) -> tuple[Cells, Index]:
-    """A copy of `cells` with room for more."""
-    table = np.empty(1 + len(cells) + room, CELL)
+@allocating
+def new_index(rows: int) -> Index:
     size = 16
-    while size < 2 * len(table):
+    while size < 2 * rows:
         size *= 2
     index = np.full(size + 1, EMPTY, np.int32)
     index[-1] = 1
+    return index
+
+
+@allocating
+def new_table(cells: Cells, room: int) -> tuple[Cells, Index]:
+    """A copy of `cells` with room for more."""
+    table = np.empty(1 + len(cells) + room, CELL)
+    index = new_index(len(table))
     _clear(table[EMPTY], 0)
     for cell in cells:
         table[find_or_add(table, index, cell.key)] = cell
@@ -56,26 +62,27 @@ def new_table(cells: Cells, room: int) -> tuple[Cells, Index]:
 @compiled
 def find(table: Cells, index: Index, key: int) -> int:
     """The row of the cell with this key, or EMPTY."""
-    return index[_probe(table, index, key)]  # type: ignore[no-any-return]
+    return index[probe(table, index, key)]  # type: ignore[no-any-return]
 
 
 @compiled
 def find_or_add(table: Cells, index: Index, key: int) -> int:
-    probe = _probe(table, index, key)
-    if index[probe] == EMPTY:
-        index[probe] = index[-1]
+    at = probe(table, index, key)
+    if index[at] == EMPTY:
+        index[at] = index[-1]
         index[-1] += 1
-        _clear(table[index[probe]], key)
-    return index[probe]  # type: ignore[no-any-return]
+        _clear(table[index[at]], key)
+    return index[at]  # type: ignore[no-any-return]
 
 
 @compiled
-def _probe(table: Cells, index: Index, key: int) -> int:
+def probe(table: Cells, index: Index, key: int) -> int:
+    """Where the index has this key, or would put it."""
     mask = len(index) - 2
-    probe = ((key * 0x5851F42D4C957F2D) >> 32) & mask
-    while index[probe] != EMPTY and table[index[probe]].key != key:
-        probe = (probe + 1) & mask
-    return probe
+    at = ((key * 0x5851F42D4C957F2D) >> 32) & mask
+    while index[at] != EMPTY and table[index[at]].key != key:
+        at = (at + 1) & mask
+    return at
 
 
 @compiled

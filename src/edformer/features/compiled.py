@@ -25,6 +25,19 @@ def cached(function: _Function, nogil: bool = False) -> _Function:
     return cast(_Function, njit(function, cache=True, nogil=nogil))
 
 
-def compiled(function: _Function) -> _Function:
-    """For a function that only compiled code calls. It is cached as a part of its caller."""
-    return cast(_Function, njit(function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True))
+def compiled(function: _Function, allocates: bool = False) -> _Function:
+    """For a function that only compiled code calls. It is cached as a part of its caller.
+
+    Unless it `allocates` arrays, it counts no references to them, which halves the time of a scan.
+    """
+    inner = {
+        "forceinline": True,
+        "no_cpython_wrapper": True,
+        "no_cfunc_wrapper": True,
+        "error_model": "numpy",
+    }
+    return cast(_Function, njit(function, _nrt=allocates, **inner))
+
+
+def allocating(function: _Function) -> _Function:
+    return compiled(function, allocates=True)

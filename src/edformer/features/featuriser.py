@@ -12,6 +12,7 @@ from edformer.catalogue import Catalogue, Content
 from edformer.events import LECTURE, QUESTION, Events, container_starts
 from edformer.features import scan
 from edformer.features.cells import ATTEMPTS
+from edformer.features.fingerprints import FINGERPRINT_BYTES, fingerprints
 from edformer.features.inputs import COLUMNS, FIRST_CONTENT, UNKNOWN_LECTURE, UNKNOWN_QUESTION
 from edformer.features.scan import BEGINNING, ITEM, NO_EVENTS, Checkpoint
 from edformer.features.specification import Specification, Tokens
@@ -28,11 +29,6 @@ class HistorySlice(NamedTuple):
     checkpoint: Checkpoint = BEGINNING
 
 
-class WindowTokens(NamedTuple):
-    span: Span
-    tokens: Tokens  # of the events span.start:span.stop
-
-
 @dataclass(frozen=True)
 class FeatureSettings:
     """Fixed at training, and stored with the model."""
@@ -45,13 +41,15 @@ class Featuriser:
     def __init__(
         self, spec: Specification, vocabulary: Vocabulary, catalogue: Catalogue, settings: FeatureSettings
     ) -> None:
-        keys, items, tag_sets = _item_table(vocabulary, catalogue)
+        items, tag_sets = _item_table(vocabulary, catalogue)
         most_cells = (
             3 + ATTEMPTS + 1 + vocabulary.options + 2 * (1 + len(vocabulary.parts) + len(vocabulary.tags))
         )
         options = vocabulary.options if settings.chosen_options else 0
-        self._items = scan.Items(keys, items, tag_sets.rows, most_cells, settings.current_gap, options)
-        self._questions = frozenset(keys[keys >= 0].tolist())
+        self._items = scan.Items(
+            items, scan.index_of(items), tag_sets.rows, most_cells, settings.current_gap, options
+        )
+        self._questions = frozenset(key for key in items["key"][2:].tolist() if key >= 0)
         places = {column.name: place for place, column in enumerate(COLUMNS)}
         self._columns = None if spec.columns == tuple(COLUMNS) else [places[one.name] for one in spec.columns]
 
@@ -60,9 +58,11 @@ class Featuriser:
         parts = (np.asarray(part).tobytes() for part in (rule, *self._items))
         self.stamp = blake2b(b"".join(parts), digest_size=8).digest()
         """A checkpoint is good for any featuriser with the same stamp."""
+        self._salt = int.from_bytes(self.stamp, signed=True)
 
     def warm(self) -> None:
         scan.warm(self._items)
+        self.fingerprints(HistorySlice(NO_EVENTS), [Span(0, 0, 0)])
 
     def knows(self, question: int) -> bool:
         """Whether the question with this code was trained on or is in the catalogue."""
@@ -70,30 +70,29 @@ class Featuriser:
 
     def history_tokens(self, events: Events) -> Tokens:
         """The tokens of a whole history."""
-        return self._tokens(HistorySlice(events), np.arange(len(events)))
+        return self.tokens(HistorySlice(events), [range(len(events))])[0]
 
-    def windows(self, history: HistorySlice, indices: Sequence[int]) -> list[WindowTokens]:
-        """The windows that predict the events with these indices, which are sorted: one for each anchor."""
-        spans: list[Span] = []
-        for index in indices:
-            start = self.spec.window.anchor(index)
-            first = spans.pop().first if spans and spans[-1].start == start else index
-            spans.append(Span(start, first, index + 1))
-        if len(spans) == 1:
-            return [WindowTokens(spans[0], self._tokens(history, np.arange(start, spans[0].stop)))]
-        wanted = np.unique(np.concatenate([np.arange(span.start, span.stop) for span in spans]))
-        tokens, rows = self._tokens(history, wanted), np.searchsorted(wanted, [span.start for span in spans])
-        return [
-            WindowTokens(span, tokens[row : row + span.stop - span.start])
-            for span, row in zip(spans, rows, strict=True)
-        ]
+    def tokens(
+        self, history: HistorySlice, ranges: Sequence[range], candidates: Events = NO_EVENTS
+    ) -> list[Tokens]:
+        """The tokens of the events in each range of indices, from one scan.
 
-    def next_tokens(self, history: HistorySlice, candidates: Events) -> tuple[Tokens, Tokens]:
-        """The window that the next event will see, and each candidate's token if it is that event."""
-        size = history.checkpoint.start + len(history.events)
-        start = self.spec.window.anchor(size)
-        tokens = self._tokens(history, np.arange(start, size + len(candidates)), candidates)
-        return tokens[: size - start], tokens[size - start :]
+        Candidates take the indices after the last event, but each is treated as the next, in a new container.
+        """
+        parts = [np.arange(own.start, own.stop) for own in ranges]
+        wanted = parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
+        self._check(history, min(own.start for own in ranges))
+        rows = scan.tokens_at(self._items, history.checkpoint, history.events, wanted, candidates)
+        tokens = rows if self._columns is None else rows.take(self._columns, 1)
+        return [tokens] if len(parts) == 1 else [tokens[np.searchsorted(wanted, part)] for part in parts]
+
+    def fingerprints(self, history: HistorySlice, spans: Sequence[Span]) -> list[bytes]:
+        """Those of the tokens of each window. The spans are in order."""
+        start, opened, *_, digest = history.checkpoint
+        self._check(history, spans[0].start)
+        prints = fingerprints(digest, start, opened < start, history.events, self._salt)[0]
+        size = FINGERPRINT_BYTES
+        return [prints[(span.start - start) * size : (span.stop - start) * size] for span in spans]
 
     def checkpoint(self, history: HistorySlice, index: int) -> Checkpoint:
         """The checkpoint just before one of the slice's events, other than its first."""
@@ -106,21 +105,14 @@ class Featuriser:
         counts, ratios, ids = self.spec.split(self.tag_sets.listed(tokens))
         return {"counts": counts.copy(), "ratios": ratios.copy(), "ids": ids.astype(np.int32)}
 
-    def _tokens(
-        self, history: HistorySlice, wanted: NDArray[np.int64], candidates: Events = NO_EVENTS
-    ) -> Tokens:
-        if len(wanted) and wanted[0] < history.checkpoint.start:
-            raise ValueError(
-                f"event {wanted[0]} is before the slice, which starts at {history.checkpoint.start}"
-            )
-        rows = scan.tokens_at(self._items, history.checkpoint, history.events, wanted, candidates)
-        return rows if self._columns is None else rows.take(self._columns, 1)
+    @staticmethod
+    def _check(history: HistorySlice, index: int) -> None:
+        if index < history.checkpoint.start:
+            raise ValueError(f"event {index} is before the slice, which starts at {history.checkpoint.start}")
 
 
-def _item_table(
-    vocabulary: Vocabulary, catalogue: Catalogue
-) -> tuple[NDArray[np.int64], NDArray[Any], TagSets]:
-    """The keys and items of `scan.Items`, and the sets of tags that they name."""
+def _item_table(vocabulary: Vocabulary, catalogue: Catalogue) -> tuple[NDArray[Any], TagSets]:
+    """The items of `scan.Items`, and the sets of tags that they name."""
     parts = {part: row for row, part in enumerate(vocabulary.parts, 1)}
     tags = {tag: row for row, tag in enumerate(vocabulary.tags, 1)}
     questions = {id_: number for number, id_ in enumerate(vocabulary.questions)}
@@ -136,23 +128,23 @@ def _item_table(
             row, figures = FIRST_CONTENT + number, measured[number]
         else:
             row, figures = UNKNOWN_QUESTION, unmeasured
-        key = content.correct_option
-        option = key + 1 if key is not None and key < vocabulary.options else 0
+        key = 0 if id_ is None else code_of(id_) if kind == QUESTION else ~code_of(id_)
+        right = content.correct_option
+        option = right + 1 if right is not None and right < vocabulary.options else 0
         own_tags = tuple(tags[tag] for tag in dict.fromkeys(content.tags) if tag in tags)
-        return (row, parts.get(content.part or "", 0), option, 0, 0, 0, *figures, 0), own_tags
+        return (key, row, parts.get(content.part or "", 0), option, 0, 0, 0, *figures, 0), own_tags
 
-    found = {
-        code_of(id_) if kind == QUESTION else ~code_of(id_): item(kind, id_, listed.get(id_, Content()))
+    known = [
+        item(kind, id_, listed.get(id_, Content()))
         for kind, trained, listed in (
             (QUESTION, questions, catalogue.questions),
             (LECTURE, lectures, catalogue.lectures),
         )
         for id_ in (*trained, *listed.keys() - trained.keys())
-    }
-    keys = sorted(found)
-    table = [*map(found.__getitem__, keys), item(QUESTION, None, Content()), item(LECTURE, None, Content())]
+    ]
+    table = [item(QUESTION, None, Content()), item(LECTURE, None, Content()), *sorted(known)]
     items, tag_sets = np.array([fields for fields, _ in table], ITEM), TagSets(own for _, own in table)
     items["tags"] = [tag_sets.numbers[own] for _, own in table]
     items["first_tag"], items["tag_count"] = tag_sets.starts[items["tags"]], tag_sets.counts[items["tags"]]
     items["expected"] = 1 / (1 + np.exp(-items["easiness"].astype(np.float64)))
-    return np.array(keys, np.int64), items, tag_sets
+    return items, tag_sets

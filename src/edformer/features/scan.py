@@ -24,13 +24,15 @@ from edformer.features.cells import (
     rate,
     seconds_between,
 )
-from edformer.features.compiled import cached, compiled
+from edformer.features.compiled import allocating, cached, compiled
+from edformer.features.fingerprints import Digest, fingerprints
 from edformer.features.inputs import COLUMNS, RECALLED, write_inputs, write_previous
 from edformer.features.specification import Tokens
 from edformer.ids import NO_ID
 
 ITEM = np.dtype(
     [
+        ("key", "<i8"),  # a question's code, or the complement of a lecture's
         ("content", "<i4"),  # rows of embeddings
         ("part", "<i4"),
         ("option", "<i4"),
@@ -53,8 +55,8 @@ _LONG = 2000  # events. A shorter scan is over sooner than the interpreter lock 
 class Items(NamedTuple):
     """All that the scan needs of a model."""
 
-    keys: NDArray[np.int64]  # sorted: a question's code, or the complement of a lecture's
-    items: NDArray[Any]  # one for each key, then the unknown question and the unknown lecture
+    items: NDArray[Any]  # the unknown question and the unknown lecture, then those that the model knows
+    item_index: Index  # see `index_of`
     tag_rows: NDArray[np.int32]
     most_cells: int  # that a learner can have, beside those of questions
     current_gap: bool
@@ -68,12 +70,11 @@ class Checkpoint(NamedTuple):
     opened: int  # the index of the first event of that event's container
     cells: Cells  # they count all events before `start`
     frozen: Cells  # those that events from `opened` on have changed, as they stood before
-    context: (
-        Events  # the previous container's last events; then this one's first, and its last before `start`
-    )
+    context: Events  # the previous container's last events; then this one's first, and its latest
+    digest: Digest
 
 
-BEGINNING = Checkpoint(0, 0, np.empty(0, CELL), np.empty(0, CELL), np.empty(0, EVENT))
+BEGINNING = Checkpoint(0, 0, np.empty(0, CELL), np.empty(0, CELL), np.empty(0, EVENT), Digest())
 NO_EVENTS = BEGINNING.context
 _NO_TOKENS = np.empty(0, np.int64)
 
@@ -85,24 +86,28 @@ def tokens_at(
 
     Candidates take the indices after the last event, but each is treated as the next, in a new container.
     """
-    scan = _long_scan if len(events) + len(candidates) > _LONG else _scan
-    return scan(*items, *checkpoint, events, candidates, wanted, False)[0]
+    arguments = *items, *checkpoint[:-1], events, candidates, wanted, False
+    return _long_scan(*arguments)[0] if len(events) + len(candidates) > _LONG else _short_scan(*arguments)
 
 
 def advance(items: Items, checkpoint: Checkpoint, events: Events, unfinished: bool) -> Checkpoint:
     """The checkpoint after `events`. `unfinished` says that their last container goes on."""
-    scan = _long_scan if len(events) > _LONG else _scan
-    _, cells, before, opened, context = scan(*items, *checkpoint, events, NO_EVENTS, _NO_TOKENS, unfinished)
+    _, cells, before, opened, context = _long_scan(
+        *items, *checkpoint[:-1], events, NO_EVENTS, _NO_TOKENS, unfinished
+    )
     frozen = np.zeros_like(cells)
     frozen[: len(before)], frozen["key"] = before, cells["key"]
     changed = frozen["count"] != cells["count"]
-    return Checkpoint(checkpoint.start + len(events), opened, cells, frozen[changed], context)
+    digest = fingerprints(
+        checkpoint.digest, checkpoint.start, checkpoint.opened < checkpoint.start, events, 0
+    )[1]
+    return Checkpoint(checkpoint.start + len(events), opened, cells, frozen[changed], context, digest)
 
 
-@cached
+@allocating
 def _scan(
-    keys: NDArray[np.int64],
     items: NDArray[Any],
+    item_index: Index,
     tag_rows: NDArray[np.int32],
     most_cells: int,
     current_gap: bool,
@@ -121,7 +126,7 @@ def _scan(
     events = _joined(context, later, candidates)
     counted, history = len(context), len(context) + len(later)
     offset = start - counted  # from `counted` on, events[i] has the index offset + i
-    known, tag_count = _look_up(keys, items, events)
+    known, tag_count = _look_up(items, item_index, events)
     table, index = new_table(cells, history + min(most_cells, 8 + 3 * history + 2 * tag_count))
     shown = table  # what the container's tokens see
     if opened < start:
@@ -172,6 +177,11 @@ def _scan(
     return out, table[1 : index[-1]], shown[1 : index[-1]], opened, context
 
 
+@cached
+def _short_scan(*arguments: Any) -> Tokens:
+    return _scan(*arguments)[0]
+
+
 def _without_lock(*arguments: Any) -> tuple[Tokens, Cells, Cells, int, Events]:
     return _scan(*arguments)
 
@@ -179,13 +189,22 @@ def _without_lock(*arguments: Any) -> tuple[Tokens, Cells, Cells, int, Events]:
 _long_scan = cached(_without_lock, nogil=True)
 
 
+@cached
+def index_of(items: NDArray[Any]) -> Index:
+    """The hash index by which `find` gives the row of a known item."""
+    index = c.new_index(len(items))
+    for row in range(2, len(items)):
+        index[c.probe(items, index, items[row].key)] = row
+    return index
+
+
 def warm(items: Items) -> None:
     """Compiles both scans, or reads them from Numba's cache."""
-    for scan in _scan, _long_scan:
-        scan(*items, *BEGINNING, NO_EVENTS, NO_EVENTS, _NO_TOKENS, False)
+    for scan in _short_scan, _long_scan:
+        scan(*items, *BEGINNING[:-1], NO_EVENTS, NO_EVENTS, _NO_TOKENS, False)
 
 
-@compiled
+@allocating
 def _joined(one: Events, two: Events, three: Events) -> Events:
     events, size = np.empty(len(one) + len(two) + len(three), EVENT), 0
     for part in one, two, three:
@@ -195,14 +214,14 @@ def _joined(one: Events, two: Events, three: Events) -> Events:
     return events
 
 
-@compiled
-def _look_up(keys: NDArray[np.int64], items: NDArray[Any], events: Events) -> tuple[NDArray[np.int32], int]:
+@allocating
+def _look_up(items: NDArray[Any], index: Index, events: Events) -> tuple[NDArray[np.int32], int]:
     """Each event's row of `items`, and how many tags they have in all."""
     known, tag_count = np.empty(len(events), np.int32), 0
     for i, event in enumerate(events):
         key = event.content if event.kind == QUESTION else ~event.content
-        place = np.searchsorted(keys, key)
-        known[i] = place if place < len(keys) and keys[place] == key else len(keys) + event.kind
+        row = find(items, index, key)
+        known[i] = event.kind if row == c.EMPTY else row
         tag_count += items[known[i]].tag_count
     return known, tag_count
 

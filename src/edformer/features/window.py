@@ -1,6 +1,6 @@
 """The window rule. A window moves in strides, so that between moves its earlier tokens never change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,3 +28,12 @@ class WindowRule:
             start = self.anchor(first)
             yield Span(start, first, min(stop, start + self.length))
             first = start + self.length
+
+    def spans_of(self, indices: Iterable[int]) -> list[Span]:
+        """The windows that predict the events with these indices, which are sorted: one for each anchor."""
+        spans: list[Span] = []
+        for index in indices:
+            start = self.anchor(index)
+            first = spans.pop().first if spans and spans[-1].start == start else index
+            spans.append(Span(start, first, index + 1))
+        return spans

@@ -1,6 +1,6 @@
 """Which learner's window each slot of the attention cache holds.
 
-A slot is trusted only as far as its tokens equal the ones asked about. Late feedback, another worker's
+A slot is trusted only as far as its fingerprints equal the ones asked about. Late feedback, another worker's
 writes and eviction therefore cost time, never correctness.
 """
 
@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edformer.inference.fingerprints import FINGERPRINT_BYTES
+from edformer.features.fingerprints import FINGERPRINT_BYTES
 
 Owner = tuple[str, bytes]
 """A learner's id and birth. One who is erased and comes back is another owner."""
 
 SPARE = 0
-"""A slot that nobody owns or trusts: for padding, and for windows that find every other slot in use."""
+"""A slot that nobody owns or trusts: for padding, and for windows that are empty or find no other."""
 
 _OWNER_BYTES = 2048  # at most, with Python's objects
 
@@ -55,7 +55,10 @@ class Cache:
         """A slot for each window, given by its fingerprints. The block must make it hold all their tokens."""
         with self._lock:
             own = [self._held.pop(owner, None) for owner, _ in windows]
-            taken = [held or _Held(self._vacate()) for held in own]
+            taken = [
+                held or _Held(self._vacate() if new else SPARE)
+                for held, (_, new) in zip(own, windows, strict=True)
+            ]
         try:
             yield [
                 CacheSlot(number, _shared_bytes(old, new) // FINGERPRINT_BYTES)

@@ -1,15 +1,16 @@
 """Scores learners' windows: by a step against the cache where it can, and in full where it must."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
+from edformer.features.fingerprints import FINGERPRINT_BYTES
 from edformer.features.packing import Scores
 from edformer.features.specification import Tokens
 from edformer.inference.backend import Backend, Step
 from edformer.inference.cache import SPARE, Cache, CacheSlot, Owner
-from edformer.inference.fingerprints import fingerprints
 
 MOST_STEPS = 12  # more new tokens than this are quicker as a full window
 WINDOWS_AT_ONCE = 32  # which bounds the memory that tokens take
@@ -17,13 +18,8 @@ WINDOWS_AT_ONCE = 32  # which bounds the memory that tokens take
 
 class Window(NamedTuple):
     owner: Owner  # whose cache slot it continues
-    tokens: Tokens  # from its anchor
+    fingerprints: bytes  # of its tokens, from the anchor
     first: int  # scores are wanted from this token on
-
-
-class Scored(NamedTuple):
-    scores: Scores
-    cached: bool
 
 
 class Runner:
@@ -32,24 +28,38 @@ class Runner:
     def __init__(self, backend: Backend) -> None:
         self._backend, self._cache = backend, Cache(backend.slots)
 
-    def warm(self) -> None:
-        fingerprints(np.zeros((1, 1), np.float32))
-        self._backend.warm()
+    @contextmanager
+    def allocate(self, windows: Sequence[Window]) -> Iterator[list[CacheSlot]]:
+        """A slot for each window. The block must score the window's tokens from the slot's `known` on."""
+        with self._cache.allocate([window[:2] for window in windows]) as slots:
+            for at, ((_, fingerprints, first), (number, known)) in enumerate(
+                zip(windows, slots, strict=True)
+            ):
+                if len(fingerprints) // FINGERPRINT_BYTES - min(known, first) > MOST_STEPS:
+                    slots[at] = CacheSlot(number, 0)
+                elif first < known:
+                    slots[at] = CacheSlot(number, first)
+            yield slots
 
-    def score(self, windows: Sequence[Window]) -> list[Scored]:
-        with self._cache.allocate([(owner, fingerprints(tokens)) for owner, tokens, _ in windows]) as slots:
-            return self._score(windows, slots)
+    def score(self, slots: Sequence[CacheSlot], tokens: Sequence[Tokens]) -> list[Scores]:
+        """The scores of the tokens that each slot lacks, which it then holds."""
+        pairs = list(zip(slots, tokens, strict=True))
+        steps = [Step(new, slot.number, slot.known) for slot, new in pairs if slot.known]
+        wholes, numbers = (
+            [new for slot, new in pairs if not slot.known],
+            [n for n, known in slots if not known],
+        )
+        stepped = iter(self._backend.steps(steps) if steps else ())
+        whole = iter(self._backend.windows(wholes, numbers) if wholes else ())
+        return [next(stepped if slot.known else whole) for slot in slots]
 
-    def score_candidates(self, owner: Owner, history: Tokens, candidates: Tokens) -> Scores:
-        """Scores each candidate as the one token after `history`."""
-        size = len(history)
-        with self._cache.allocate([(owner, fingerprints(history))] if size else []) as slots:
-            slot = slots[0] if size else CacheSlot(SPARE, 0)
-            if self._backend.slots == 1 or (size and slot.number == SPARE):
-                return self._without_cache(history, candidates)
-            if slot.known < size:
-                self._score([Window(owner, history, size)], slots)
-            return self._backend.candidates(Step(candidates, slot.number, size))
+    def score_candidates(self, slot: CacheSlot, tokens: Tokens, candidates: Tokens) -> Scores:
+        """Scores each candidate as the one token after a window, of which the slot lacks `tokens`."""
+        if self._backend.slots == 1 or (slot.number == SPARE and len(tokens)):
+            return self._without_cache(tokens, candidates)
+        if len(tokens):
+            self.score([slot], [tokens])
+        return self._backend.candidates(Step(candidates, slot.number, slot.known + len(tokens)))
 
     def owners(self) -> list[Owner]:
         return self._cache.owners()
@@ -58,27 +68,9 @@ class Runner:
         with self._cache.dropping(owner) as slot:
             self._backend.clear(slot)
 
-    def _score(self, windows: Sequence[Window], slots: Sequence[CacheSlot]) -> list[Scored]:
-        steps, wholes, whole_slots, cached = [], [], [], []
-        for (_, tokens, first), slot in zip(windows, slots, strict=True):
-            known = min(slot.known, first)
-            cached.append(known > 0 and len(tokens) - known <= MOST_STEPS)
-            if cached[-1]:
-                steps.append(Step(tokens[known:], slot.number, known))
-            else:
-                wholes.append(tokens)
-                whole_slots.append(slot.number)
-        stepped = iter(self._backend.steps(steps) if steps else ())
-        whole = iter(self._backend.windows(wholes, whole_slots) if wholes else ())
-        results = []
-        for (_, tokens, first), hit in zip(windows, cached, strict=True):
-            scores = next(stepped if hit else whole)  # they end with the window's last token
-            results.append(Scored(scores[len(scores) - (len(tokens) - first) :], hit))
-        return results
-
-    def _without_cache(self, history: Tokens, candidates: Tokens) -> Scores:
+    def _without_cache(self, window: Tokens, candidates: Tokens) -> Scores:
         last = []
         for start in range(0, len(candidates), WINDOWS_AT_ONCE):
-            windows = [np.vstack([history, one]) for one in candidates[start : start + WINDOWS_AT_ONCE]]
+            windows = [np.vstack([window, one]) for one in candidates[start : start + WINDOWS_AT_ONCE]]
             last += [scores[-1].copy() for scores in self._backend.windows(windows)]
         return np.stack(last)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from hashlib import blake2b
 
 import orjson
+from xxhash import xxh3_64_digest
 
 from edformer.errors import Conflict, Damaged, NewerFormat
-from edformer.learners.codec.fields import Changes, Fields, checksum
+from edformer.learners.codec.fields import Changes, Fields
 
 FORMAT_VERSION = 2  # version 1 has no checksum
 FIELDS = (_PLACES, _CHECKSUM) = ("p", "k")
@@ -42,14 +43,14 @@ def without_learner(places: Places, learner_id: str) -> Places:
 
 def encode(places: Places) -> Changes:
     content = orjson.dumps([FORMAT_VERSION, places])
-    return {_PLACES: content, _CHECKSUM: checksum(_PLACES, content)}
+    return {_PLACES: content, _CHECKSUM: xxh3_64_digest(content)}
 
 
 def decode(fields: Fields) -> Places:
     content, stored_checksum = fields.get(_PLACES) or b"", fields.get(_CHECKSUM)
     try:
         version, places = orjson.loads(content)
-        if stored_checksum == checksum(_PLACES, content):
+        if stored_checksum == xxh3_64_digest(content):
             if version > FORMAT_VERSION:
                 raise NewerFormat("the stored group", version, FORMAT_VERSION)
             return [place and tuple(place) for place in places]

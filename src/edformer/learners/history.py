@@ -1,8 +1,10 @@
 """A run of one learner's events, packed so that a request can copy it and add to it in microseconds."""
 
+import math
 import struct
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +12,16 @@ import orjson
 from numpy.typing import NDArray
 
 from edformer.events import EVENT, Event, Events
-from edformer.ids import FIRST_HASHED, NO_ID, Id, as_id
+from edformer.ids import FIRST_HASHED, NO_ID
 
 ENTRY = np.dtype([("event", f"V{EVENT.itemsize}"), ("prediction", "<f4"), ("group", "<i8")])
 _LETTERS = {"<i8": "q", "<f4": "f", "|i1": "b"}
-_ENTRY = struct.Struct("<" + "".join(_LETTERS[field[1]] for field in [*EVENT.descr, *ENTRY.descr[1:]]))
-_SEARCHED_BYTES = 1 << 16  # to search more, one pass with NumPy is quicker than one for each row
+_ENTRY = struct.Struct("<" + "".join(_LETTERS[part[1]] for part in [*EVENT.descr, *ENTRY.descr[1:]]))
+_SIZE = ENTRY.itemsize
+_CODE = struct.Struct("<q")
+_OFFSETS = {name: place[1] for name, place in (EVENT.fields or {}).items()}
+_CONTAINER, _OUTCOME, _OPTION = _OFFSETS["container"], _OFFSETS["outcome"], _OFFSETS["option"]
+_SEARCHED_BYTES = 256 * _SIZE  # a longer history is worth an index
 
 
 class Entry(NamedTuple):
@@ -30,16 +36,25 @@ class History:
 
     start: int
     packed: bytearray  # an ENTRY for each event
-    texts: list[bytes]  # for each event: see `id_texts`
+    texts: bytearray  # a line for each event: see `id_line`
+    _indices: dict[int, int] | None = field(default=None, compare=False, repr=False)  # by row code
 
     @property
     def stop(self) -> int:
-        return self.start + len(self.texts)
+        return self.start + len(self.packed) // _SIZE
 
     def part(self, start: int, stop: int) -> "History":
         """A copy of the events `start:stop`."""
-        packed = self.packed[self._offset(start) : self._offset(stop)]
-        return History(start, packed, self.texts[start - self.start : stop - self.start])
+        return self.parts([start, stop])[0]
+
+    def parts(self, bounds: Sequence[int]) -> list["History"]:
+        """Copies of the events between each bound and the next."""
+        line_starts = np.append(0, np.flatnonzero(np.frombuffer(self.texts, np.uint8) == ord("\n")) + 1)
+        cuts = [(at, self._offset(at), line_starts[min(at, self.stop) - self.start]) for at in bounds]
+        return [
+            History(start, self.packed[first:last], self.texts[first_text:last_text])
+            for (start, first, first_text), (_, last, last_text) in pairwise(cuts)
+        ]
 
     def copy(self) -> "History":
         return History(self.start, self.packed.copy(), self.texts.copy())
@@ -51,59 +66,69 @@ class History:
     def events(self) -> Events:
         return np.frombuffer(self.entries()["event"].copy(), EVENT)
 
-    def locate(self, rows: Collection[int]) -> dict[int, int]:
-        """The indices of those of these row codes that are here."""
-        if len(rows) * len(self.packed) <= _SEARCHED_BYTES:
-            found = [(row, find_entry(self.packed, row, ENTRY.itemsize)) for row in rows]
-            return {row: self.start + at // ENTRY.itemsize for row, at in found if at >= 0}
-        codes = self.events()["row"]
-        places = np.flatnonzero(np.isin(codes, list(rows), kind="sort"))
-        return dict(zip(codes[places].tolist(), (self.start + places).tolist(), strict=True))
+    def find(self, row: int) -> int | None:
+        """The index of the event with this row code, if it is here."""
+        if len(self.packed) <= _SEARCHED_BYTES:
+            at = find_entry(self.packed, row, _SIZE)
+            return self.start + at // _SIZE if at >= 0 else None
+        if self._indices is None:
+            self._indices = {code: at for at, code in enumerate(self.events()["row"].tolist(), self.start)}
+        return self._indices.get(row)
 
     def get(self, index: int) -> Entry:
         fields = _ENTRY.unpack_from(self.packed, self._offset(index))
         return Entry(Event._make(fields[:-2]), fields[-2], fields[-1])
 
-    def container(self, index: int) -> int:
-        return _ENTRY.unpack_from(self.packed, self._offset(index))[2]  # type: ignore[no-any-return]
-
-    def ids(self, index: int) -> tuple[Id, Id, Id | None]:
-        """The event's row, content and container as the client named them."""
-        texts = iter(orjson.loads(b"[%s]" % self.texts[index - self.start]))
-        codes = self.get(index).event[:3]
-        row, content, container = (as_id(next(texts)) if code >= FIRST_HASHED else code for code in codes)
-        return row, content, None if codes[2] == NO_ID else container
+    def share_container(self, one: int, other: int) -> bool:
+        """Whether two events have the same container id, and not NO_ID."""
+        [first] = _CODE.unpack_from(self.packed, self._offset(one) + _CONTAINER)
+        [second] = _CODE.unpack_from(self.packed, self._offset(other) + _CONTAINER)
+        return bool(first == second != NO_ID)
 
     def names(self) -> dict[int, str]:
         """The text of every hashed code."""
         events = self.events()
         codes = np.column_stack([events["row"], events["content"], events["container"]])
-        texts = orjson.loads(b"[%s]" % b",".join(filter(None, self.texts)))
+        texts = orjson.loads(b"[%s]" % b",".join(filter(None, self.texts.split(b"\n"))))
         return dict(zip(codes[codes >= FIRST_HASHED].tolist(), texts, strict=True))
 
-    def append(self, entry: Entry, names: Mapping[int, str]) -> None:
-        self.packed += _ENTRY.pack(*entry.event, entry.prediction, entry.group)
-        self.texts.append(id_texts(entry.event[:3], names))
+    def append(self, event: Event, group: int, names: Mapping[int, str]) -> int:
+        """Gives the event's index."""
+        index = self.stop
+        if self._indices is not None:
+            self._indices[event.row] = index
+        self.packed += _ENTRY.pack(*event, math.nan, group)
+        self.texts += id_line(event[:3], names)
+        return index
 
-    def put(self, index: int, entry: Entry) -> None:
-        """Its ids must stay the same."""
-        _ENTRY.pack_into(self.packed, self._offset(index), *entry.event, entry.prediction, entry.group)
+    def extend(self, later: "History") -> None:
+        self.packed += later.packed
+        self.texts += later.texts
+        self._indices = None
+
+    def set_answer(self, index: int, outcome: int, option: int) -> None:
+        offset = self._offset(index)
+        self.packed[offset + _OUTCOME], self.packed[offset + _OPTION] = outcome % 256, option % 256
 
     def set_prediction(self, index: int, prediction: float) -> None:
         struct.pack_into("<f", self.packed, self._offset(index) + EVENT.itemsize, prediction)
 
-    def remove(self, index: int) -> None:
-        del self.packed[self._offset(index) : self._offset(index + 1)], self.texts[index - self.start]
+    def without(self, index: int) -> "History":
+        before, _, after = self.parts([self.start, index, index + 1, self.stop])
+        before.extend(after)
+        return before
 
     def _offset(self, index: int) -> int:
         if index < self.start:
             raise IndexError(f"event {index} was not loaded: this history starts at {self.start}")
-        return (index - self.start) * ENTRY.itemsize
+        return (index - self.start) * _SIZE
 
 
-def id_texts(codes: Collection[int], names: Mapping[int, str]) -> bytes:
-    """The text of those codes that are hashed: JSON strings, with commas between them."""
-    return b",".join([orjson.dumps(names[code]) for code in codes if code >= FIRST_HASHED])
+def id_line(codes: Collection[int], names: Mapping[int, str]) -> bytes:
+    """The text of those codes that are hashed: JSON strings, which escape line breaks, between commas."""
+    if max(codes) < FIRST_HASHED:
+        return b"\n"
+    return b",".join([orjson.dumps(names[code]) for code in codes if code >= FIRST_HASHED]) + b"\n"
 
 
 def find_entry(entries: bytes | bytearray, key: int, size: int) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
@@ -9,24 +10,16 @@ import numpy as np
 
 from edformer.errors import Conflict, EdFormerError, NotFound
 from edformer.events import LONG_CONTAINER, QUESTION, UNKNOWN, Event, container_places
-from edformer.features.featuriser import HistorySlice
-from edformer.features.scan import Checkpoint
-from edformer.ids import NO_ID
-from edformer.learners.history import Entry, History
+from edformer.learners.history import History
 
 _CLOCK_SLACK = 60  # seconds by which servers' clocks may differ
 
 
-class Learner(NamedTuple):
+@dataclass(slots=True)
+class Learner:
     birth: bytes  # random, so it tells an erased learner from a new one with their id
     history: History  # the latest events, or all of them
-    checkpoint: Checkpoint | None  # sums up the events before those; None if nothing is to be scored
     other_groups: Mapping[int, float]  # groups that name the learner but brought no event, and their expiry
-
-    def slice(self) -> HistorySlice:
-        if self.checkpoint is None:
-            raise ValueError("the learner was loaded without their aggregates")
-        return HistorySlice(self.history.events(), self.checkpoint)
 
 
 class Answer(NamedTuple):
@@ -52,7 +45,8 @@ class Effect(Enum):
     APPLIED, DUPLICATE, NO_SUCH_EVENT = range(3)
 
 
-class Applied(NamedTuple):
+@dataclass(slots=True)
+class Applied:
     learner: Learner
     effects: list[Effect]  # of each answer
     indices: list[int]  # of each arrival in the history; those past its earlier end are new
@@ -80,17 +74,16 @@ def apply(
     An arrival whose row is known adds nothing, but its outcome fills a pending one.
     """
     history, other_groups = learner.history.copy(), learner.other_groups
-    known = history.locate([answer.row for answer in answers] + [event.row for _, event in arrivals])
     outcomes: list[tuple[float, int]] = []
-    effects = [_answer(history, known.get(answer.row), answer, outcomes) for answer in answers]
-    indices = []
+    effects, indices = [], []
+    for answer in answers:
+        effects.append(_answer(history, history.find(answer.row), answer, outcomes))
     for arrival in arrivals:
         position, event = arrival
-        index = known.setdefault(event.row, history.stop)
-        indices.append(index)
-        if index == history.stop:
-            history.append(Entry(event, math.nan, group.code if group else 0), names)
+        if (index := history.find(event.row)) is None:
+            indices.append(history.append(event, group.code if group else 0, names))
             continue
+        indices.append(index)
         first = history.get(index)
         if (first.event.content, first.event.kind) != (event.content, event.kind):
             raise OtherContent(arrival)
@@ -98,12 +91,10 @@ def apply(
             other_groups = _remembering(other_groups, group)
         if event.kind == QUESTION and event.outcome != UNKNOWN:
             _answer(history, index, Answer(position, event.row, event.outcome, event.option), outcomes)
-    changed = Learner(learner.birth, history, learner.checkpoint, other_groups)
-    return Applied(changed, effects, indices, outcomes, _crowded(history, learner.history.stop))
-
-
-def differs(one: Learner, other: Learner) -> bool:
-    return one.history != other.history or one.other_groups != other.other_groups
+    changed = Learner(learner.birth, history, other_groups)
+    return Applied(
+        changed, effects, indices, outcomes, _crowded(history, learner.history.stop) if arrivals else 0
+    )
 
 
 def with_predictions(learner: Learner, predictions: Iterable[tuple[int, float]]) -> Learner:
@@ -111,18 +102,17 @@ def with_predictions(learner: Learner, predictions: Iterable[tuple[int, float]])
     history = learner.history.copy()
     for index, prediction in predictions:
         history.set_prediction(index, prediction)
-    return Learner(learner.birth, history, learner.checkpoint, learner.other_groups)
+    return Learner(learner.birth, history, learner.other_groups)
 
 
 def without_event(learner: Learner, row: int, now: float, group_lifetime: float) -> Learner:
     """The history must be whole: later events move up, and may join other containers."""
-    history, other_groups = learner.history.copy(), learner.other_groups
-    if (index := history.locate([row]).get(row)) is None:
+    history, other_groups = learner.history, learner.other_groups
+    if (index := history.find(row)) is None:
         raise NotFound("this learner has no such event", "row_id")
     if group := history.get(index).group:
         other_groups = _remembering(other_groups, GroupRef(group, now, group_lifetime))
-    history.remove(index)
-    return learner._replace(history=history, other_groups=other_groups)
+    return Learner(learner.birth, history.without(index), other_groups)
 
 
 def groups_naming(learner: Learner) -> set[int]:
@@ -133,7 +123,7 @@ def groups_naming(learner: Learner) -> set[int]:
 def _answer(history: History, index: int | None, answer: Answer, outcomes: list[tuple[float, int]]) -> Effect:
     if index is None:
         return Effect.NO_SUCH_EVENT
-    event, prediction, group = history.get(index)
+    event, prediction, _ = history.get(index)
     if event.kind != QUESTION:
         raise EdFormerError(
             "this event is a lecture, which has no outcome", f"answers[{answer.position}].row_id"
@@ -145,7 +135,7 @@ def _answer(history: History, index: int | None, answer: Answer, outcomes: list[
         answer.outcome == event.outcome and answer.option in (UNKNOWN, event.option)
     ):
         return Effect.DUPLICATE
-    history.put(index, Entry(event._replace(outcome=answer.outcome, option=answer.option), prediction, group))
+    history.set_answer(index, answer.outcome, answer.option)
     return Effect.APPLIED
 
 
@@ -156,10 +146,10 @@ def _remembering(groups: Mapping[int, float], group: GroupRef) -> dict[int, floa
 
 def _crowded(history: History, first_new: int) -> int:
     """How many events from `first_new` on share their container with the LONG_CONTAINER before them."""
-    new = range(max(first_new, history.start + LONG_CONTAINER), history.stop)
-    if not any(
-        history.container(index - LONG_CONTAINER) == history.container(index) != NO_ID for index in new
+    first, stop = max(first_new, history.start + LONG_CONTAINER), history.stop
+    if stop <= first or not any(
+        history.share_container(at, at - LONG_CONTAINER) for at in range(first, stop)
     ):
         return 0  # as it nearly always is
-    places = container_places(history.part(new.start - LONG_CONTAINER, new.stop).events())
+    places = container_places(history.events()[first - LONG_CONTAINER - history.start :])
     return int((places >= LONG_CONTAINER).sum())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from edformer.errors import EdFormerError, Unavailable
@@ -16,7 +17,8 @@ PREFIX = "u:"
 EVENTS_AT_ONCE = 100_000  # of whole histories, which bounds the memory that rebuilding many takes
 
 
-class Loaded(NamedTuple):
+@dataclass(slots=True)
+class Loaded:
     """One learner, as they stood at one moment."""
 
     need: Need
@@ -30,10 +32,10 @@ class Loaded(NamedTuple):
 
     def record(self) -> LearnerRecord:
         """Raises if this learner cannot be read, which harms no other."""
-        if isinstance(self.decoded, EdFormerError):
-            raise self.decoded
+        if isinstance(self.decoded, LearnerRecord):
+            return self.decoded
         assert not isinstance(self.decoded, Lack)
-        return self.decoded
+        raise self.decoded
 
 
 class LoadedGroup(NamedTuple):
@@ -57,8 +59,10 @@ def load_groups(store: Store, keys: Sequence[str]) -> list[LoadedGroup]:
 def load_learners(store: Store, featuriser: Featuriser | None, needs: Sequence[Need]) -> list[Loaded]:
     """The first load reads the tail. It shows exactly what else a need takes, and a second load gets that."""
     loaded = _read(store, featuriser, [(need, need.first_fields()) for need in needs])
+    if not (lacks := _lacks(loaded)):
+        return loaded
 
-    more = {at: (loaded[at].need, lack.fields) for at, lack in _lacks(loaded) if lack.fields is not None}
+    more = {at: (needs[at], lack.fields) for at, lack in lacks if lack.fields is not None}
     for at, one in zip(more, _read(store, featuriser, list(more.values())), strict=True):
         loaded[at] = one
 
@@ -77,13 +81,18 @@ def _lacks(loaded: Sequence[Loaded]) -> list[tuple[int, Lack]]:
 
 
 def _read(
-    store: Store, featuriser: Featuriser | None, asked: Sequence[tuple[Need, list[str]]]
+    store: Store, featuriser: Featuriser | None, asked: Sequence[tuple[Need, set[str]]]
 ) -> list[Loaded]:
     reads = [Read(PREFIX + need.learner_id, [*names, reservations.FIELD]) for need, names in asked]
-    return [
-        _decoded(featuriser, need, version, dict(zip(names, values, strict=False)), values[-1], has_all=False)
-        for (need, names), (version, values) in zip(asked, store.read(reads) if reads else [], strict=True)
-    ]
+    loaded = []
+    for (need, _), read, (version, values) in zip(
+        asked, reads, store.read(reads) if reads else [], strict=True
+    ):
+        fields = dict(zip(read.fields, values, strict=True))
+        loaded.append(
+            _decoded(featuriser, need, version, fields, fields.pop(reservations.FIELD), has_all=False)
+        )
+    return loaded
 
 
 def _read_whole(store: Store, featuriser: Featuriser | None, needs: Sequence[Need]) -> list[Loaded]:

@@ -9,7 +9,7 @@ from edformer.features.featuriser import Featuriser
 from edformer.learners import groups, reservations
 from edformer.learners.codec.events import HEAD, birth_of
 from edformer.learners.codec.record import Need, encode
-from edformer.learners.learner import Learner, differs
+from edformer.learners.learner import Learner
 from edformer.learners.loading import PREFIX, Loaded, LoadedGroup, load_groups, load_learners
 from edformer.learners.reservations import Reservations
 from edformer.stores.store import ABSENT, Read, Store, Write, new_version
@@ -37,9 +37,9 @@ class Transaction:
         writes: list[Write | bool] = []
         for loaded, learner in changes:
             record = loaded.record()
-            if not differs(learner, record.learner):
+            if learner == record.learner:
                 writes.append(True)
-            elif self._is_blocked(loaded):
+            elif loaded.reservation and self._is_blocked(loaded):
                 writes.append(False)
             else:
                 fields = encode(record, learner, self._featuriser)

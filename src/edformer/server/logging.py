@@ -2,19 +2,20 @@
 
 import logging
 import os
-import queue
+import select
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from logging.handlers import QueueHandler, QueueListener
+from logging.handlers import QueueHandler
+from queue import SimpleQueue
 
 import orjson
 
 MOST_WAITING = 20_000  # lines. If nobody reads stderr, later ones are lost rather than requests held up.
-PAUSE_SECONDS = 0.1
+PAUSE_SECONDS = 0.1  # waking for each line would take the interpreter from each request
 
 _STANDARD = {*vars(logging.makeLogRecord({})), "message"}  # any other attribute came as `extra`
 
@@ -30,36 +31,42 @@ class _JsonFormatter(logging.Formatter):
         }
         if not record.name.startswith("edformer."):
             line["logger"] = record.name
-        return orjson.dumps(line, default=str).decode()
+        return orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE).decode()
 
 
-class _DroppingHandler(QueueHandler):
-    def enqueue(self, record: logging.LogRecord) -> None:
-        with suppress(queue.Full):
-            super().enqueue(record)
+class _BoundedHandler(QueueHandler):
+    """A request only queues its record. `write` formats and writes many at once, which costs far less."""
 
-
-class _Writer(QueueListener):
-    """It has no handler: at exit, `logging` would wait for ever for one that a full pipe has blocked."""
+    queue: SimpleQueue[logging.LogRecord]
 
     def __init__(self, descriptor: int) -> None:
-        self._waiting = queue.Queue[logging.LogRecord](MOST_WAITING)
-        self._descriptor = descriptor
-        super().__init__(self._waiting)
+        super().__init__(SimpleQueue())
+        self.setFormatter(_JsonFormatter())
+        self._descriptor, self._writing = descriptor, threading.Lock()
 
-    def dequeue(self, block: bool) -> logging.LogRecord:
-        while self._waiting.empty():  # waking for each line would take the interpreter from each request
-            time.sleep(PAUSE_SECONDS)
-        return super().dequeue(block)
+    def emit(self, record: logging.LogRecord) -> None:
+        if self.queue.qsize() < MOST_WAITING:
+            self.enqueue(record)
 
-    def handle(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # one write a line, so that the lines of several workers do not mix
-            os.write(self._descriptor, f"{record.msg}\n".encode())
+    def write(self) -> None:
+        """Whole lines, and no more at once than a pipe takes in one piece, so workers' lines do not mix."""
+        with self._writing, suppress(OSError):
+            text = b""
+            while not self.queue.empty():
+                line = self._line(self.queue.get())
+                if text and len(text) + len(line) > select.PIPE_BUF:
+                    os.write(self._descriptor, text)
+                    text = b""
+                text += line
+            if text:
+                os.write(self._descriptor, text)
 
-    def drain(self, seconds: float) -> None:
-        waiter = threading.Thread(target=self._waiting.join, daemon=True)
-        waiter.start()
-        waiter.join(seconds)
+    def _line(self, record: logging.LogRecord) -> bytes:
+        try:
+            return self.format(record).encode()
+        except Exception:  # a library's record whose arguments do not fit its message
+            self.handleError(record)
+            return b""
 
 
 @contextmanager
@@ -68,14 +75,22 @@ def json_logging() -> Iterator[None]:
 
     Lines go to what stderr is now, even if it is redirected later.
     """
-    writer = _Writer(os.dup(sys.stderr.fileno()))
-    handler = _DroppingHandler(writer.queue)
-    handler.setFormatter(_JsonFormatter())
+    handler = _BoundedHandler(os.dup(sys.stderr.fileno()))
+
+    def keep_writing() -> None:
+        while True:
+            time.sleep(PAUSE_SECONDS)
+            handler.write()
+
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("edformer").setLevel(logging.INFO)
     logging.captureWarnings(True)
-    writer.start()
+    # No line shows these, and the Logging HOWTO gives this way to save looking them up.
+    logging._srcfile, logging.logThreads, logging.logMultiprocessing = None, False, False
+    threading.Thread(target=keep_writing, daemon=True).start()
     try:
         yield
     finally:
-        writer.drain(1)
+        last = threading.Thread(target=handler.write, daemon=True)
+        last.start()
+        last.join(1)  # a stderr that nobody reads must not keep the process alive

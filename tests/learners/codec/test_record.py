@@ -40,13 +40,14 @@ def add(stored, events, names, featuriser, group=None):
     stored.update(encode(record, learner, featuriser))
     for name in [name for name, value in stored.items() if value is None]:
         del stored[name]
-    return learner, whole
+    return record.slice(learner) if featuriser else None, whole
 
 
 def next_tokens(featuriser, history):
     candidates = blank_events(65)
     candidates["content"] = range(65)
-    return np.concatenate(featuriser.next_tokens(history, candidates))
+    size = history.checkpoint.start + len(history.events)
+    return featuriser.tokens(history, [range(featuriser.spec.window.anchor(size), size + 65)], candidates)[0]
 
 
 @pytest.mark.parametrize("rule", [WindowRule(128, 64), WindowRule(32, 8), WindowRule(300, 100)])
@@ -61,16 +62,19 @@ def test_however_events_arrive_the_tail_alone_gives_the_tokens_of_the_whole_hist
     expected = featuriser.history_tokens(events)
     while stop < len(events):
         start, stop = stop, min(len(events), stop + random.choice([1, 1, 1, 2, 5, 30, 150]))
-        learner, whole = add(stored, events[start:stop], names, featuriser)
+        history, whole = add(stored, events[start:stop], names, featuriser)
         assert not whole
-        for span, tokens in featuriser.windows(learner.slice(), range(start, stop)):
-            assert_array_equal(tokens, expected[span.start : span.stop])
+        spans = rule.spans_of(range(start, stop))
+        assert_array_equal(
+            featuriser.tokens(history, [range(spans[0].start, stop)])[0], expected[spans[0].start : stop]
+        )
+        assert featuriser.fingerprints(history, spans) == featuriser.fingerprints(HistorySlice(events), spans)
 
         record, whole = load(stored, Need("7", candidates=range(65)), featuriser)
         assert not whole
-        assert len(record.learner.history.texts) < max(rule.length, 65) + 64
+        assert stop - record.learner.history.start < max(rule.length, 65) + 64
         assert_array_equal(
-            next_tokens(featuriser, record.learner.slice()),
+            next_tokens(featuriser, record.slice(record.learner)),
             next_tokens(featuriser, HistorySlice(events[:stop])),
         )
     history = load(stored, Need("7", whole=True), featuriser)[0].learner.history
@@ -84,14 +88,14 @@ def stored(featuriser):
     events["container"][150:] = 5
     add(fields, events, names, featuriser)
     add(fields, events[-1:], names, featuriser, GroupRef(5, 0, 100))
-    assert {name.rstrip("0123456789") for name in fields} == set("hngtcrawqf")
+    assert {name.rstrip("0123456789") for name in fields} == set("htcrawqf")
     return fields
 
 
-def test_adding_an_event_rewrites_only_the_head_and_one_page(stored, featuriser):
+def test_adding_an_event_rewrites_only_the_head(stored, featuriser):
     changed = dict(stored)
     add(changed, np.array([Event(1000, 1000)], blank_events(0).dtype), {}, featuriser)
-    assert {name for name in changed if changed[name] != stored[name]} == {"h", "t3"}
+    assert {name for name in changed if changed[name] != stored[name]} == {"h"}
 
 
 def test_any_page_of_a_history_reads_only_its_own_chunks(stored):
@@ -134,16 +138,17 @@ HARMS = {
 @pytest.mark.parametrize("harm", HARMS)
 def test_damaged_events_are_refused_and_all_else_that_is_damaged_is_made_again(stored, featuriser, harm):
     need = Need("7", answers=range(1000, 1127), candidates=range(127))  # it reads every bucket
-    expected = next_tokens(featuriser, load(stored, need, featuriser)[0].learner.slice())
+    sound = load(stored, need, featuriser)[0]
+    expected = next_tokens(featuriser, sound.slice(sound.learner))
     for name, value in stored.items():
         harmed = {**stored, name: HARMS[harm](value)}
-        if name[0] in "hngtc":
+        if name[0] in "htc":
             with pytest.raises(Damaged, match="stored history is damaged"):
-                load(harmed, need._replace(whole=True), featuriser)
+                load(harmed, replace(need, whole=True), featuriser)
         else:
             record = load(harmed, need, featuriser)[0]
             assert record.outdated, name
-            assert_array_equal(next_tokens(featuriser, record.learner.slice()), expected)
+            assert_array_equal(next_tokens(featuriser, record.slice(record.learner)), expected)
             mended = harmed | encode(record, record.learner, featuriser)
             assert not load(mended, need, featuriser)[0].outdated
 

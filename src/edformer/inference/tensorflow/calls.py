@@ -5,6 +5,7 @@ over every variable, in Python.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ class Calls:
 
     def windows(self, tokens: Tokens, position: Indices) -> tuple[Scores, tf.Tensor | None]:
         """The scores and, if there is a cache, what it is to keep."""
-        scores, *kept = self._windows(tf.constant(tokens), tf.constant(position))
+        scores, *kept = self._windows([tf.constant(tokens), tf.constant(position)])
         return np.asarray(scores), kept[0] if kept else None
 
     def step(self, tokens: Tokens, places: Indices) -> tuple[Scores, tf.Tensor]:
@@ -57,9 +58,11 @@ class Calls:
         candidates, which do not see each other.
         """
         assert self._step is not None
-        scores, kept = self._step(tf.constant(tokens), tf.constant(places), self._cache)
+        scores, kept = self._step([tf.constant(tokens), tf.constant(places), self._cache])
         return np.asarray(scores), kept
 
 
 def _compiled(function: Callable[..., list[tf.Tensor]], *inputs: tf.TensorSpec) -> Any:
-    return tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*inputs)
+    """It takes a list of tensors. Matching them to a Python signature would cost a fifth of a small step."""
+    concrete = tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*inputs)
+    return partial(concrete._call_flat, captured_inputs=concrete.captured_inputs)

@@ -4,13 +4,13 @@ An entry begins with its 64-bit key. A field for each entry would cost Redis som
 A table's owner keeps a bitmap of the buckets that exist, by which a lost one is noticed.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.learners.codec.fields import Changes, Fields, intact, with_checksum
+from edformer.learners.codec.fields import CHECKSUM_BYTES, Changes, Fields, intact, with_checksum
 from edformer.learners.history import find_entry
 
 BUCKETS = 127  # prime, so ids that rise in even steps still spread
@@ -22,40 +22,46 @@ class Buckets:
         self._names = [f"{letter}{number}" for number in range(BUCKETS)]
         self._size = entry_size
 
-    def fields(self, keys: Iterable[int]) -> set[str]:
-        return {self._names[key % BUCKETS] for key in keys}
+    def field(self, key: int) -> str:
+        return self._names[key % BUCKETS]
 
-    def read(self, fields: Fields, bitmap: int, keys: Iterable[int]) -> dict[int, bytes] | None:
-        """The buckets of these keys, by number, or None if one is damaged."""
-        buckets = {}
-        for number in {key % BUCKETS for key in keys}:
-            if (content := intact(fields, self._names[number]) if bitmap >> number & 1 else b"") is None:
-                return None
-            buckets[number] = content
-        return buckets
+    def in_use(self, bitmap: int, keys: Iterable[int]) -> list[str]:
+        """The fields of those of the keys' buckets that exist."""
+        return [self._names[key % BUCKETS] for key in keys if bitmap >> key % BUCKETS & 1]
 
-    def get(self, buckets: Mapping[int, bytes], key: int) -> bytes:
-        """The entry, or nothing."""
-        bucket = buckets[key % BUCKETS]
-        at = find_entry(bucket, key, self._size)
-        return bucket[at : at + self._size] if at >= 0 else b""
+    def find(self, fields: Fields, bitmap: int, keys: Iterable[int]) -> dict[int, bytes] | None:
+        """The entries of those keys that have one, or None if a bucket is damaged."""
+        found: dict[int, bytes] = {}
+        buckets: dict[int, bytes | None] = {}  # each is checked only once
+        for key in keys:
+            if bitmap >> (number := key % BUCKETS) & 1:
+                if (bucket := buckets.get(number) or intact(fields, self._names[number])) is None:
+                    return None
+                buckets[number] = bucket
+                if (at := find_entry(bucket, key, self._size)) >= 0:
+                    found[key] = bucket[at : at + self._size]
+        return found
 
     def put(
-        self, buckets: Mapping[int, bytes], bitmap: int, keys: NDArray[np.int64], entries: NDArray[Any]
+        self, fields: Fields, bitmap: int, keys: NDArray[np.int64], entries: NDArray[Any]
     ) -> tuple[Changes, int]:
-        """The fields and the bitmap with these entries added, or in place of those with their keys."""
-        changed: dict[int, bytearray] = {}
+        """The fields and the bitmap with these entries added, or in place of those with their keys.
+
+        `find` must have passed the same keys.
+        """
+        old: dict[int, bytes] = {}
+        new: dict[int, bytearray] = {}
         packed, size = entries.tobytes(), self._size
         for start, key in zip(range(0, len(packed), size), keys.tolist(), strict=True):
-            number = key % BUCKETS
-            old = buckets[number] if bitmap >> number & 1 else b""
-            if number not in changed:
-                changed[number] = bytearray(old)
-            at = find_entry(old, key, size) if old else -1
-            at = len(changed[number]) if at < 0 else at
-            changed[number][at : at + size] = packed[start : start + size]
+            if (number := key % BUCKETS) not in new:
+                stored = fields[self._names[number]] if bitmap >> number & 1 else None
+                old[number] = (stored or b"")[:-CHECKSUM_BYTES]
+                new[number] = bytearray(old[number])
+            if not old[number] or (at := find_entry(old[number], key, size)) < 0:
+                at = len(new[number])
+            new[number][at : at + size] = packed[start : start + size]
         changes: Changes = {}
-        for number, content in changed.items():
+        for number, content in new.items():
             changes[self._names[number]] = with_checksum(self._names[number], bytes(content))
             bitmap |= 1 << number
         return changes, bitmap

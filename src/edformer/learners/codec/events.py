@@ -4,90 +4,77 @@ The latest events are the tail, which every request reads. Older ones are sealed
 are read only when an old event is wanted.
 """
 
-import os
 import struct
 import zlib
-from collections.abc import Mapping
-from typing import NamedTuple
+
+from xxhash import xxh3_64_digest
 
 from edformer.errors import NewerFormat
 from edformer.learners.codec.buckets import BITMAP_BYTES
-from edformer.learners.codec.fields import Changes, Fields, checksum, damaged, intact, with_checksum
+from edformer.learners.codec.fields import Changes, Fields, damaged, intact, with_checksum
 from edformer.learners.history import ENTRY, History
+from edformer.learners.learner import Learner
 
 FORMAT_VERSION = 2
 CHUNK_EVENTS = 64
 
-HEAD, TEXTS, GROUPS = "h", "n", "g"
-PAGES = ("t0", "t1", "t2", "t3")  # the tail is paged, so that adding an event rewrites little
-FIELDS = (HEAD, TEXTS, GROUPS, *PAGES)
-PAGE_BYTES = 32 * ENTRY.itemsize  # but the last page takes all the rest
+# The head holds the tail's latest events, and TAIL its full pages, so that an event rewrites little.
+HEAD, TAIL = FIELDS = ("h", "t")
+_SIZE = ENTRY.itemsize
+_PAGE_BYTES = 32 * _SIZE
 
-# The format's version, birth, sealed events, the bitmap of their index, the tail's events and its checksum.
-# Later formats too must begin with their version and end in a checksum, which tells them from damage.
-_HEAD = struct.Struct(f"<H8sQ{BITMAP_BYTES}sI8s")
+# The format's version, birth, sealed events, the bitmap of their index, the checksum of TAIL, and the bytes
+# of TAIL, of the latest events and of the groups. Those two follow, then the texts, and last the head's
+# checksum. A later format must keep the version first and that checksum last, which tells it from damage.
+_HEAD = struct.Struct(f"<H8sQ{BITMAP_BYTES}s8sIII")
 _GROUP = struct.Struct("<qd")  # its code, and when it will have expired
-
-
-class Tail(NamedTuple):
-    """What every request reads."""
-
-    birth: bytes
-    history: History
-    other_groups: Mapping[int, float]
-    rows_bitmap: int
 
 
 def birth_of(head: bytes) -> bytes:
     return head[2:10]
 
 
-def new_tail() -> Tail:
-    return Tail(os.urandom(8), History(0, bytearray(), []), {}, 0)
-
-
-def decode_tail(fields: Fields) -> Tail:
-    head = intact(fields, HEAD)
-    version = int.from_bytes((fields.get(HEAD) or b"")[:2], "little")
+def decode_tail(fields: Fields) -> tuple[Learner, int]:
+    """The learner with only their tail, and the bitmap of their sealed rows' index."""
+    head, pages = intact(fields, HEAD), fields.get(TAIL) or b""
     if head is None:
-        later = f" (or it has format version {version}: upgrade EdFormer)" if version > FORMAT_VERSION else ""
-        raise damaged(f"field {HEAD} is missing or fails its checksum{later}")
-    if version > FORMAT_VERSION:
+        raise damaged(_head_fault(fields.get(HEAD) or b""))
+    if (version := int.from_bytes(head[:2], "little")) > FORMAT_VERSION:
         raise NewerFormat("the learner's stored history", version, FORMAT_VERSION)
-    _, birth, sealed, bitmap, count, expected = _HEAD.unpack(head)
-    packed = bytearray().join([fields.get(page) or b"" for page in PAGES])
-    texts, groups = fields.get(TEXTS) or b"", fields.get(GROUPS) or b""
-    if len(packed) != count * ENTRY.itemsize:
-        raise damaged(f"its tail has {len(packed)} bytes where {count * ENTRY.itemsize} were written")
-    if checksum(HEAD, packed + texts + groups) != expected:
-        raise damaged("its tail fails its checksum")
-    history = History(sealed, packed, _split(texts, count))
-    return Tail(birth, history, decode_groups(groups), int.from_bytes(bitmap))
+    _, birth, sealed, bitmap, checksum, page_bytes, latest_bytes, group_bytes = _HEAD.unpack_from(head)
+    if checksum != xxh3_64_digest(pages):
+        raise damaged(
+            f"field {TAIL} fails its checksum, with {len(pages)} bytes where {page_bytes} were written"
+        )
+    groups_at = _HEAD.size + latest_bytes
+    texts_at = groups_at + group_bytes
+    packed = bytearray(pages + head[_HEAD.size : groups_at])
+    history = History(sealed, packed, _padded(head[texts_at:], len(packed) // _SIZE))
+    groups = dict(_GROUP.iter_unpack(head[groups_at:texts_at])) if group_bytes else {}
+    return Learner(birth, history, groups), int.from_bytes(bitmap)
 
 
-def encode_tail(tail: Tail) -> Changes:
-    birth, history, other_groups, bitmap = tail
-    packed, texts = bytes(history.packed), _joined(history.texts)
-    groups = b"".join([_GROUP.pack(*group) for group in other_groups.items()])
-    own = checksum(HEAD, packed + texts + groups)
-    head = _HEAD.pack(
-        FORMAT_VERSION, birth, history.start, bitmap.to_bytes(BITMAP_BYTES), len(history.texts), own
+def encode_tail(learner: Learner, history: History, bitmap: int, stored: Fields) -> Changes:
+    """The fields that differ from those stored, where `history` is to be the learner's tail."""
+    packed, groups = history.packed, b""
+    for group in learner.other_groups.items():
+        groups += _GROUP.pack(*group)
+    split = max(0, len(packed) - 1) // _PAGE_BYTES * _PAGE_BYTES
+    pages, latest = packed[:split], packed[split:]
+    index, sizes = bitmap.to_bytes(BITMAP_BYTES), (split, len(latest), len(groups))
+    head = _HEAD.pack(FORMAT_VERSION, learner.birth, history.start, index, xxh3_64_digest(pages), *sizes)
+    changes: Changes = {HEAD: with_checksum(HEAD, head + latest + groups + _trimmed(history.texts))}
+    if pages != (stored.get(TAIL) or b""):
+        changes[TAIL] = bytes(pages) or None
+    return changes
+
+
+def _head_fault(head: bytes) -> str:
+    version = int.from_bytes(head[:2], "little")
+    later = f" (it claims format version {version}; if that is true, upgrade EdFormer)"
+    return (
+        f"field {HEAD}, of {len(head)} bytes, fails its checksum{later if version > FORMAT_VERSION else ''}"
     )
-    return {
-        HEAD: with_checksum(HEAD, head),
-        TEXTS: texts or None,
-        GROUPS: groups or None,
-        PAGES[0]: packed[:PAGE_BYTES] or None,
-        PAGES[1]: packed[PAGE_BYTES : 2 * PAGE_BYTES] or None,
-        PAGES[2]: packed[2 * PAGE_BYTES : 3 * PAGE_BYTES] or None,
-        PAGES[3]: packed[3 * PAGE_BYTES :] or None,
-    }
-
-
-def decode_groups(groups: bytes) -> dict[int, float]:
-    if len(groups) % _GROUP.size:
-        raise damaged(f"field {GROUPS} has {len(groups)} bytes")
-    return dict(_GROUP.iter_unpack(groups))
 
 
 def chunk_fields(start: int, stop: int) -> list[str]:
@@ -99,35 +86,31 @@ def decode_history(fields: Fields, tail: History, start: int, stop: int) -> Hist
     """The events `start:stop`, from the chunks and the tail."""
     if start >= tail.start:
         return tail.part(start, stop)
-    history = History(start - start % CHUNK_EVENTS, bytearray(), [])
+    history = History(start - start % CHUNK_EVENTS, bytearray(), bytearray())
     for name in chunk_fields(start, min(stop, tail.start)):
         if (compressed := intact(fields, name)) is None:
             raise damaged(f"field {name} is missing or fails its checksum")
         chunk = zlib.decompress(compressed)
-        history.packed += chunk[: CHUNK_EVENTS * ENTRY.itemsize]
-        history.texts += _split(chunk[CHUNK_EVENTS * ENTRY.itemsize :], CHUNK_EVENTS)
+        history.packed += chunk[: CHUNK_EVENTS * _SIZE]
+        history.texts += _padded(chunk[CHUNK_EVENTS * _SIZE :], CHUNK_EVENTS)
     if stop > tail.start:
-        history.packed += tail.packed
-        history.texts += tail.texts
+        history.extend(tail)
     return history if (history.start, history.stop) == (start, stop) else history.part(start, stop)
 
 
 def encode_chunks(history: History, stop: int) -> Changes:
     """The history's events before `stop`. That and its start are multiples of CHUNK_EVENTS."""
-    changes: Changes = {}
-    for start, name in zip(
-        range(history.start, stop, CHUNK_EVENTS), chunk_fields(history.start, stop), strict=True
-    ):
-        chunk = history.part(start, start + CHUNK_EVENTS)
-        changes[name] = with_checksum(name, zlib.compress(chunk.packed + _joined(chunk.texts), 1))
-    return changes
+    chunks = history.parts(range(history.start, stop + 1, CHUNK_EVENTS))
+    return {
+        name: with_checksum(name, zlib.compress(chunk.packed + _trimmed(chunk.texts), 1))
+        for name, chunk in zip(chunk_fields(history.start, stop), chunks, strict=True)
+    }
 
 
-def _joined(texts: list[bytes]) -> bytes:
-    """A line for each event, since JSON escapes line breaks. Empty lines at the end are left out."""
-    return b"\n".join(texts).rstrip(b"\n")
+def _trimmed(texts: bytearray) -> bytes:
+    """Line breaks at the end are not stored, so a learner whose ids are all integers has no texts."""
+    return bytes(texts.rstrip(b"\n"))
 
 
-def _split(texts: bytes, count: int) -> list[bytes]:
-    lines = texts.split(b"\n") if texts else []
-    return lines + [b""] * (count - len(lines))
+def _padded(texts: bytes, count: int) -> bytearray:
+    return bytearray(texts + b"\n" * (count - texts.count(b"\n")))

@@ -1,6 +1,7 @@
 """Fields that end in a checksum, so that damage is noticed before they are read."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from xxhash import xxh3_64_digest
 
@@ -15,20 +16,21 @@ Changes = dict[str, bytes | None]
 CHECKSUM_BYTES = 8
 
 
-def checksum(name: str, content: bytes | bytearray) -> bytes:
-    """It depends on the field's name, so content in the wrong field does not pass."""
-    return xxh3_64_digest(content, int.from_bytes(name.encode()))
+@lru_cache(1024)
+def _seed(name: str) -> int:
+    return int.from_bytes(name.encode())
 
 
 def with_checksum(name: str, content: bytes) -> bytes:
-    return content + checksum(name, content)
+    """It depends on the field's name, so content in the wrong field does not pass."""
+    return content + xxh3_64_digest(content, _seed(name))
 
 
 def intact(fields: Fields, name: str) -> bytes | None:
     """The field's content, or None if it is missing or damaged."""
     value = fields.get(name) or b""
     content = value[:-CHECKSUM_BYTES]
-    return content if checksum(name, content) == value[-CHECKSUM_BYTES:] else None
+    return content if value[-CHECKSUM_BYTES:] == xxh3_64_digest(content, _seed(name)) else None
 
 
 def damaged(cause: str) -> Damaged:

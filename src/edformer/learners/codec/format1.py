@@ -1,4 +1,4 @@
-"""Reads a learner of format 1, who is written in the current format at their next change or rebuild.
+"""Reads a learner of format 1, who is written in the current format when they are next used.
 
 Its tail has no checksum, so damage there shows only where it breaks the layout or gives an impossible value.
 """
@@ -11,12 +11,16 @@ import numpy as np
 import orjson
 
 from edformer.events import LECTURE, MAX_OPTIONS, QUESTION, UNKNOWN, Events
-from edformer.ids import FIRST_HASHED, NO_ID, code_of
-from edformer.learners.codec.events import GROUPS, HEAD, PAGE_BYTES, PAGES, TEXTS, Tail, decode_groups
+from edformer.ids import NO_ID, code_of
+from edformer.learners.codec.events import HEAD
 from edformer.learners.codec.fields import Fields, damaged
-from edformer.learners.history import ENTRY, History, id_texts
+from edformer.learners.history import ENTRY, History, id_line
+from edformer.learners.learner import Learner
 
 _HEAD = struct.Struct("<H8sQI")  # the format's version, birth, sealed events, chunks
+_GROUP = struct.Struct("<qd")
+_PAGES, _TEXTS, _GROUPS = ("t0", "t1", "t2", "t3"), "n", "g"
+_PAGE_BYTES = 32 * ENTRY.itemsize  # but the last page takes all the rest
 _LEAST_TAIL = 65  # events, once any are sealed
 _RANGES = {
     "row": (0, None),
@@ -38,10 +42,9 @@ def sealed_events(fields: Fields) -> int:
     return int(_HEAD.unpack(fields[HEAD] or b"")[2])
 
 
-def decode_whole(fields: Fields) -> Tail:
-    """All the learner's events, as a tail that starts with the first."""
+def decode_whole(fields: Fields) -> Learner:
     _, birth, sealed, chunks = _HEAD.unpack(fields[HEAD] or b"")
-    history = History(0, bytearray(), [])
+    history = History(0, bytearray(), bytearray())
     for number in range(chunks):
         try:
             chunk = zlib.decompress(fields.get(f"c{number}") or b"")
@@ -52,23 +55,25 @@ def decode_whole(fields: Fields) -> Tail:
     if history.stop != sealed:
         raise damaged(f"it has {history.stop} sealed events where {sealed} were written")
 
-    pages = [fields.get(page) or b"" for page in PAGES]
+    pages = [fields.get(page) or b"" for page in _PAGES]
     packed = b"".join(pages)
-    gap = any(later and len(page) != PAGE_BYTES for page, later in pairwise(pages))
+    gap = any(later and len(page) != _PAGE_BYTES for page, later in pairwise(pages))
     if gap or len(packed) % ENTRY.itemsize or (sealed and len(packed) < _LEAST_TAIL * ENTRY.itemsize):
         raise damaged(f"the pages of its tail have {', '.join(str(len(page)) for page in pages)} bytes")
-    _extend(history, packed, fields.get(TEXTS) or b"")
-    return Tail(birth, history, decode_groups(fields.get(GROUPS) or b""), 0)
+    _extend(history, packed, fields.get(_TEXTS) or b"")
+    if len(groups := fields.get(_GROUPS) or b"") % _GROUP.size:
+        raise damaged(f"field {_GROUPS} has {len(groups)} bytes")
+    return Learner(birth, history, dict(_GROUP.iter_unpack(groups)))
 
 
 def _extend(history: History, packed: bytes, texts: bytes) -> None:
     """`texts` are those of the hashed ids, in no order: JSON strings, each followed by a comma."""
-    events = History(0, bytearray(packed), []).events()
+    events = History(0, bytearray(packed), bytearray()).events()
     _check(events)
     codes = np.column_stack([events["row"], events["content"], events["container"]])
     try:
         names = {code_of(text): text for text in orjson.loads(b"[%s]" % texts[:-1])}
-        history.texts += [id_texts(own, names) if max(own) >= FIRST_HASHED else b"" for own in codes.tolist()]
+        history.texts += b"".join([id_line(own, names) for own in codes.tolist()])
     except (orjson.JSONDecodeError, KeyError):
         raise damaged("the text of an id is missing") from None
     history.packed += packed

@@ -1,26 +1,32 @@
 """A learner's whole record: which fields a request must read, and which it writes."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from edformer.events import LONG_CONTAINER, QUESTION, Event, Events
+import numpy as np
+
+from edformer.events import LONG_CONTAINER, QUESTION, Event
 from edformer.features.featuriser import Featuriser, HistorySlice
 from edformer.features.inputs import specification
 from edformer.features.scan import BEGINNING
+from edformer.features.window import WindowRule
 from edformer.learners.codec import aggregates, events, format1
 from edformer.learners.codec.aggregates import Aggregates
 from edformer.learners.codec.buckets import Buckets
-from edformer.learners.codec.events import CHUNK_EVENTS, Tail
+from edformer.learners.codec.events import CHUNK_EVENTS
 from edformer.learners.codec.fields import Changes, Fields
 from edformer.learners.history import History
 from edformer.learners.learner import Learner
 
 _ROWS = Buckets("r", 8)  # the index of sealed row codes
-_NO_AGGREGATES = Aggregates(BEGINNING, b"", b"", 0, 0, {}, {})
+_NO_AGGREGATES = Aggregates(BEGINNING)
 _DEFAULT_WINDOW = specification().window
 
 
-class Need(NamedTuple):
+@dataclass(slots=True)
+class Need:
     """What a request is going to do with a learner, which decides how much of them is read."""
 
     learner_id: str
@@ -30,119 +36,133 @@ class Need(NamedTuple):
     page: tuple[int, int] | None = None  # list events: an offset, from the end if negative, and a limit
     whole: bool = False  # see or change every event
 
-    def rows(self) -> list[int]:
-        return [*self.answers, *[event.row for event in self.arrivals]]
-
-    def questions(self) -> set[int]:
-        return {
-            *[event.content for event in self.arrivals if event.kind == QUESTION],
-            *(self.candidates or ()),
-        }
-
-    def scores(self) -> bool:
-        return bool(self.arrivals) or self.candidates is not None
-
-    def first_fields(self) -> list[str]:
-        """Enough, unless the request reaches back to sealed events or seals more."""
-        fields = [*events.FIELDS, *_ROWS.fields(self.rows())]
+    def questions(self) -> Collection[int] | None:
+        """Those that are to be scored. None if there is no scoring, and so no use for aggregates."""
         return (
-            [*fields, *aggregates.FIELDS, *aggregates.bucket_fields(self.questions())]
-            if self.scores()
-            else fields
+            [one.content for one in self.arrivals if one.kind == QUESTION]
+            if self.arrivals
+            else self.candidates
         )
+
+    def first_fields(self) -> set[str]:
+        """Enough, unless the request reaches back to sealed events or seals more."""
+        fields = {*events.FIELDS, *map(_ROWS.field, self.answers)}
+        if (questions := self.questions()) is not None:
+            rows = [_ROWS.field(event.row) for event in self.arrivals]
+            fields.update(rows, aggregates.FIELDS, aggregates.bucket_fields(questions))
+        return fields
 
 
 class Lack(NamedTuple):
     """What a second load must read."""
 
-    fields: list[str] | None  # None: all
+    fields: set[str] | None  # None: all
     events: int  # about how many the learner has
 
 
-class LearnerRecord(NamedTuple):
+@dataclass(slots=True)
+class LearnerRecord:
     """A learner's state, with what `encode` needs to know of the fields that it came from."""
 
     learner: Learner
-    page: History | None  # if one was asked for
-    outdated: bool  # whether the format, the index or the aggregates should be made again
     fields: Fields
-    rows_bitmap: int = 0
-    row_buckets: Mapping[int, bytes] = {}
-    aggregates: Aggregates | None = _NO_AGGREGATES
+    rows_bitmap: int
+    aggregates: Aggregates | None  # of the events before the learner's history, if they were needed
+    page: History | None = None  # if one was asked for
+    outdated: bool = False  # whether the format, the index or the aggregates should be made again
+
+    def slice(self, learner: Learner) -> HistorySlice:
+        """What the featuriser needs of this learner, who may have changed since they were loaded."""
+        assert self.aggregates is not None
+        return HistorySlice(learner.history.events(), self.aggregates.checkpoint)
+
+
+def new_record(need: Need) -> LearnerRecord:
+    """Of a learner whom the store does not have."""
+    return _whole({}, need, Learner(os.urandom(8), History(0, bytearray(), bytearray()), {}))
 
 
 def decode(fields: Fields, need: Need, featuriser: Featuriser | None, has_all: bool) -> LearnerRecord | Lack:
     """Raises `Damaged` or `NewerFormat` if the events cannot be read. With `has_all`, nothing lacks."""
     if format1.is_format_1(fields):
-        sealed = format1.sealed_events(fields)
-        if sealed and not has_all:
-            return Lack(None, sealed)
-        return _whole(fields, need, format1.decode_whole(fields), outdated=sealed > 0)
-    tail = events.decode_tail(fields)
-    history = tail.history
-    if not history.start:
-        return _whole(fields, need, tail, outdated=False)
-
-    sealing = _sealing(history, len(need.arrivals), featuriser)
-    page = _page(need, history.stop)
-    wanted = events.chunk_fields(page.start, min(page.stop, history.start)) if page else []
-    rows, questions = ([], []) if sealing is None else (sealing["row"].tolist(), sealing["content"].tolist())
-    wanted += [*_ROWS.fields(rows), *aggregates.bucket_fields(questions)] if rows else []
-    if lacking := not has_all and not all(name in fields for name in wanted):
-        rows = questions = []
-
-    row_buckets = _ROWS.read(fields, tail.rows_bitmap, need.rows() + rows)
-    sums, outdated = None, row_buckets is None
-    if featuriser and need.scores():
-        sums = Aggregates.decode(fields, featuriser.stamp, history.start, need.questions(), questions)
-        outdated |= sums is None
-    if row_buckets is None or outdated or need.whole or _reaches_back(need, history, row_buckets, featuriser):
         if not has_all:
-            return Lack(None, history.stop)
-        history = events.decode_history(fields, history, 0, history.stop)
-        return _whole(fields, need, tail._replace(history=history), outdated)
-    if lacking:
-        return Lack(need.first_fields() + wanted, history.stop)
+            return Lack(None, format1.sealed_events(fields) + CHUNK_EVENTS)
+        return _whole(fields, need, format1.decode_whole(fields), outdated=True)
+    learner, rows_bitmap = events.decode_tail(fields)
+    tail, rule = learner.history, featuriser.spec.window if featuriser else _DEFAULT_WINDOW
+    if not tail.start:
+        return _whole(fields, need, learner)
 
-    learner = Learner(tail.birth, history, sums.checkpoint if sums else None, tail.other_groups)
-    listed = None if page is None else events.decode_history(fields, history, page.start, page.stop)
-    kept = {name: fields.get(name) for name in (*events.FIELDS, *aggregates.FIELDS)} if has_all else fields
-    return LearnerRecord(learner, listed, False, kept, tail.rows_bitmap, row_buckets, sums)
+    # Do the tail, the index and the aggregates serve?
+    elsewhere, too_early = _not_in_tail(need, tail, rule)
+    sealed_rows = _ROWS.find(fields, rows_bitmap, elsewhere) if elsewhere else {}
+    record = LearnerRecord(learner, fields, rows_bitmap, None, outdated=sealed_rows is None)
+    if featuriser and (questions := need.questions()) is not None:
+        record.aggregates = Aggregates.decode(fields, featuriser.stamp, tail.start, questions)
+        record.outdated |= record.aggregates is None
+    reaches_back = need.whole or too_early or bool(sealed_rows)
 
+    # Sealing takes the buckets that it will change, and an old page its chunks.
+    more: set[str] = set()
+    sealing = _tail_start(tail.stop + len(need.arrivals), rule) - tail.start if need.arrivals else 0
+    if (sealing > 0 or need.page) and not (reaches_back or record.outdated):
+        leaving = tail.events()[: max(sealing, 0)]
+        rows, leaving_questions, page = (
+            leaving["row"].tolist(),
+            leaving["content"].tolist(),
+            _page(need, tail.stop),
+        )
+        more = {
+            *_ROWS.in_use(rows_bitmap, rows),
+            *(record.aggregates.buckets_in_use(leaving_questions) if record.aggregates else ()),
+        }
+        more.update(events.chunk_fields(page.start, min(page.stop, tail.start)) if page else ())
+        if not has_all and not more <= fields.keys():
+            return Lack(need.first_fields() | more, tail.stop)
+        record.page = None if page is None else events.decode_history(fields, tail, page.start, page.stop)
+        record.outdated = _ROWS.find(fields, rows_bitmap, rows) is None or not (
+            record.aggregates is None or record.aggregates.can_seal(fields, leaving_questions)
+        )
 
-def new_record(need: Need) -> LearnerRecord:
-    """Of a learner whom the store does not have."""
-    return _whole(dict.fromkeys(events.FIELDS), need, events.new_tail(), outdated=False)
+    if reaches_back or record.outdated:
+        if not has_all:
+            return Lack(None, tail.stop)
+        learner.history = events.decode_history(fields, tail, 0, tail.stop)
+        return _whole(fields, need, learner, record.outdated)
+    if has_all:  # the rest would only take room
+        record.fields = {name: fields.get(name) for name in need.first_fields() | more}
+    return record
 
 
 def encode(record: LearnerRecord, changed: Learner, featuriser: Featuriser | None) -> Changes:
     """The fields that differ once the learner is `changed`. With no featuriser, aggregates may lapse."""
-    history, bitmap = changed.history, record.rows_bitmap
-    grown, whole = history.stop > record.learner.history.stop, history.start == 0
-    changes: Changes = dict.fromkeys(record.fields) if whole else {}
-    if grown and not whole:
-        changes |= record.aggregates.with_fetched() if record.aggregates else dict.fromkeys(aggregates.FIELDS)
+    history, bitmap, sums = changed.history, record.rows_bitmap, record.aggregates
+    whole, grown = history.start == 0, len(history.packed) > len(record.learner.history.packed)
+    changes: Changes = {}
+    if whole:  # whatever was sealed is sealed again
+        changes = {name: None for name, value in record.fields.items() if value and name not in events.FIELDS}
+    elif grown and sums is None:
+        changes = dict.fromkeys(aggregates.FIELDS)
+    elif grown and sums and sums.recent:
+        changes = {aggregates.RECENT: sums.recent}
 
-    if (grown or whole) and (start := _tail_start(history.stop, featuriser)) > history.start:
-        all_events = history.events()
-        sealing, tail = all_events[: start - history.start], all_events[start - history.start :]
-        index, bitmap = _ROWS.put(record.row_buckets, bitmap, sealing["row"], sealing["row"])
+    rule = featuriser.spec.window if featuriser else _DEFAULT_WINDOW
+    if (whole or grown) and (start := _tail_start(history.stop, rule)) > history.start:
+        sealing, tail = np.split(history.events(), [start - history.start])
+        index, bitmap = _ROWS.put(record.fields, bitmap, sealing["row"], sealing["row"])
         changes |= index | events.encode_chunks(history, start)
-        if featuriser and record.aggregates:
-            checkpoint = featuriser.checkpoint(HistorySlice(all_events, record.aggregates.checkpoint), start)
-            changes |= record.aggregates.advanced(featuriser.stamp, checkpoint, sealing, tail)
+        if featuriser and sums:
+            checkpoint = featuriser.checkpoint(record.slice(changed), start)
+            changes |= sums.advanced(record.fields, featuriser.stamp, checkpoint, sealing, tail)
+        changes = {name: value for name, value in changes.items() if value != record.fields.get(name, b"")}
         history = history.part(start, history.stop)
-
-    changes |= events.encode_tail(Tail(changed.birth, history, changed.other_groups, bitmap))
-    return {name: value for name, value in changes.items() if value != record.fields.get(name, b"")}
+    return changes | events.encode_tail(changed, history, bitmap, record.fields)
 
 
-def _whole(fields: Fields, need: Need, everything: Tail, outdated: bool) -> LearnerRecord:
-    history, page = everything.history, _page(need, everything.history.stop)
-    learner = Learner(everything.birth, history, BEGINNING, everything.other_groups)
-    return LearnerRecord(
-        learner, None if page is None else history.part(page.start, page.stop), outdated, fields
-    )
+def _whole(fields: Fields, need: Need, learner: Learner, outdated: bool = False) -> LearnerRecord:
+    page = _page(need, learner.history.stop) if need.page else None
+    listed = None if page is None else learner.history.part(page.start, page.stop)
+    return LearnerRecord(learner, fields, 0, _NO_AGGREGATES, listed, outdated)
 
 
 def _page(need: Need, size: int) -> range | None:
@@ -152,23 +172,17 @@ def _page(need: Need, size: int) -> range | None:
     return range(size)[offset:][:limit]
 
 
-def _tail_start(size: int, featuriser: Featuriser | None) -> int:
+def _tail_start(size: int, rule: WindowRule) -> int:
     """The tail holds the last event's window, and enough events to tell a container that is too long."""
-    rule = featuriser.spec.window if featuriser else _DEFAULT_WINDOW
     return max(0, min(rule.anchor(size - 1), size - 1 - LONG_CONTAINER)) // CHUNK_EVENTS * CHUNK_EVENTS
 
 
-def _sealing(tail: History, arrivals: int, featuriser: Featuriser | None) -> Events | None:
-    """The events that leave the tail if all the arrivals are new."""
-    count = _tail_start(tail.stop + arrivals, featuriser) - tail.start
-    return tail.events()[:count] if arrivals and count > 0 else None
-
-
-def _reaches_back(
-    need: Need, tail: History, row_buckets: Mapping[int, bytes], featuriser: Featuriser | None
-) -> bool:
-    """Whether it names a sealed event, or sends one again whose window begins among the sealed."""
-    if any(_ROWS.get(row_buckets, row) for row in need.rows()):
-        return True
-    repeated = tail.locate([event.row for event in need.arrivals]).values()
-    return bool(featuriser and repeated and featuriser.spec.window.anchor(min(repeated)) < tail.start)
+def _not_in_tail(need: Need, tail: History, rule: WindowRule) -> tuple[list[int], bool]:
+    """The rows that the tail lacks, and whether it has an arrival whose window begins before it does."""
+    elsewhere, too_early = [row for row in need.answers if tail.find(row) is None], False
+    for event in need.arrivals:
+        if (index := tail.find(event.row)) is None:
+            elsewhere.append(event.row)
+        else:
+            too_early |= rule.anchor(index) < tail.start
+    return elsewhere, too_early

@@ -17,7 +17,7 @@ from edformer.features.specification import Tokens
 from edformer.features.window import Span
 from edformer.inference.cache import CacheSlot
 from edformer.inference.runner import WINDOWS_AT_ONCE, Runner, Window
-from edformer.learners.learner import Applied, apply, with_predictions
+from edformer.learners.learner import Applied, Learner, apply, with_predictions
 from edformer.learners.loading import Loaded
 from edformer.learners.repository import Repository, Transaction
 
@@ -33,6 +33,14 @@ class Update:
     applied: Applied
     questions: list[tuple[int, int]]  # the index in the history, and the position in the request, of each
     scores: dict[int, list[float]]  # by index
+
+    def result(self) -> Learner:
+        """The new state, with the predictions that its new events were served."""
+        if not self.questions:
+            return self.applied.learner
+        known = self.loaded.record().learner.history.stop
+        served = [(index, self.scores[index][0]) for index, _ in self.questions if index >= known]
+        return with_predictions(self.applied.learner, served)
 
 
 class _Wanted(NamedTuple):
@@ -71,9 +79,7 @@ class Recorder:
             updates = _apply(parts, states)
         with stage("score"):
             windows = _windows(self._featuriser, updates)
-            while some := list(
-                islice(windows, WINDOWS_AT_ONCE)
-            ):  # a large request never holds all its tokens
+            while some := list(islice(windows, WINDOWS_AT_ONCE)):
                 with self._runner.allocate([wanted.window for wanted in some]) as slots:
                     tokens = _featurise(self._featuriser, some, slots)
                     with stage("model"):
@@ -158,16 +164,8 @@ def _commit(
         if not done:
             losers.add(claim.job)
 
-    updates, changes = [update for update in updates if update.part.job not in losers], []
-    for update in updates:
-        learner = update.applied.learner
-        if update.questions:
-            known = update.loaded.record().learner.history.stop
-            served = [(index, update.scores[index][0]) for index, _ in update.questions if index >= known]
-            learner = with_predictions(learner, served)
-        changes.append((update.loaded, learner))
-
-    committed = []
+    updates, committed = [update for update in updates if update.part.job not in losers], []
+    changes = [(update.loaded, update.result()) for update in updates]
     for update, done in zip(updates, transaction.commit(changes), strict=True):
         job, learner_id, answers, _ = update.part
         if not done:

@@ -1,7 +1,7 @@
 """Sends a batch of commands to the right Redis servers in one round trip.
 
-redis-py finds the servers and keeps the connections. Its pipelines cost more than the server does, so
-commands are packed by hiredis and written straight to a pooled connection.
+redis-py finds the servers and keeps the connections. Its pipelines cost more than the server does, on a
+Cluster too (`benchmarks/cluster.py`), so commands are packed by hiredis and written to a pooled connection.
 """
 
 import threading

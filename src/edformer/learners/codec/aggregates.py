@@ -84,11 +84,6 @@ class Aggregates:
     def buckets_in_use(self, questions: Collection[int]) -> list[str]:
         return _CELLS.in_use(self.cells_bitmap, questions) + _FROZEN.in_use(self.frozen_bitmap, questions)
 
-    def can_seal(self, fields: Fields, questions: Collection[int]) -> bool:
-        """Whether the buckets of these questions are intact."""
-        tables = (_CELLS, self.cells_bitmap), (_FROZEN, self.frozen_bitmap)
-        return all(table.find(fields, bitmap, questions) is not None for table, bitmap in tables)
-
     def advanced(
         self, fields: Fields, stamp: bytes, new: Checkpoint, sealing: Events, tail: Events
     ) -> Changes:

@@ -47,7 +47,7 @@ class Buckets:
     ) -> tuple[Changes, int]:
         """The fields and the bitmap with these entries added, or in place of those with their keys.
 
-        `find` must have passed the same keys.
+        Their buckets must have been read, and be intact.
         """
         old: dict[int, bytes] = {}
         new: dict[int, bytearray] = {}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edformer.events import LONG_CONTAINER, QUESTION, Event
+from edformer.events import LONG_CONTAINER, QUESTION, Event, Events
 from edformer.features.featuriser import Featuriser, HistorySlice
 from edformer.features.inputs import specification
 from edformer.features.scan import BEGINNING
@@ -16,7 +16,7 @@ from edformer.learners.codec import aggregates, events, format1
 from edformer.learners.codec.aggregates import Aggregates
 from edformer.learners.codec.buckets import Buckets
 from edformer.learners.codec.events import CHUNK_EVENTS
-from edformer.learners.codec.fields import Changes, Fields
+from edformer.learners.codec.fields import Changes, Fields, intact
 from edformer.learners.history import History
 from edformer.learners.learner import Learner
 
@@ -106,23 +106,13 @@ def decode(fields: Fields, need: Need, featuriser: Featuriser | None, has_all: b
     more: set[str] = set()
     sealing = _tail_start(tail.stop + len(need.arrivals), rule) - tail.start if need.arrivals else 0
     if (sealing > 0 or need.page) and not (reaches_back or record.outdated):
-        leaving = tail.events()[: max(sealing, 0)]
-        rows, leaving_questions, page = (
-            leaving["row"].tolist(),
-            leaving["content"].tolist(),
-            _page(need, tail.stop),
-        )
-        more = {
-            *_ROWS.in_use(rows_bitmap, rows),
-            *(record.aggregates.buckets_in_use(leaving_questions) if record.aggregates else ()),
-        }
+        leaving, page = tail.events()[: max(sealing, 0)], _page(need, tail.stop)
+        more = _buckets_to_seal(record, leaving)
         more.update(events.chunk_fields(page.start, min(page.stop, tail.start)) if page else ())
         if not has_all and not more <= fields.keys():
             return Lack(need.first_fields() | more, tail.stop)
         record.page = None if page is None else events.decode_history(fields, tail, page.start, page.stop)
-        record.outdated = _ROWS.find(fields, rows_bitmap, rows) is None or not (
-            record.aggregates is None or record.aggregates.can_seal(fields, leaving_questions)
-        )
+        record.outdated = any(intact(fields, name) is None for name in more)
 
     if reaches_back or record.outdated:
         if not has_all:
@@ -157,6 +147,11 @@ def encode(record: LearnerRecord, changed: Learner, featuriser: Featuriser | Non
         changes = {name: value for name, value in changes.items() if value != record.fields.get(name, b"")}
         history = history.part(start, history.stop)
     return changes | events.encode_tail(changed, history, bitmap, record.fields)
+
+
+def _buckets_to_seal(record: LearnerRecord, leaving: Events) -> set[str]:
+    cells = record.aggregates.buckets_in_use(leaving["content"].tolist()) if record.aggregates else []
+    return {*_ROWS.in_use(record.rows_bitmap, leaving["row"].tolist()), *cells}
 
 
 def _whole(fields: Fields, need: Need, learner: Learner, outdated: bool = False) -> LearnerRecord:

@@ -1,16 +1,25 @@
 import asyncio
 import threading
 
+import pytest
+
 from edformer.engine.batcher import LARGE_ROWS, WORTH_A_THREAD, Batcher
 from edformer.engine.metrics import Metrics
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setattr("edformer.engine.batcher.PATIENCE", 60)
 
 
 def run(scenario):
     """Requests whose names start with "slow" block their thread until the scenario releases them."""
     batches, release = [], threading.Event()
 
-    def process(requests):
+    def process(requests, early):
         batches.append(requests)
+        if "early" in requests:
+            early(requests.index("early"), "EARLY")
         if requests[0].startswith("slow"):
             assert release.wait(30)
         return [ValueError(name) if name == "bad" else name.upper() for name in requests]
@@ -72,3 +81,27 @@ def test_a_learners_requests_keep_their_order_and_hold_up_no_other():
         await asyncio.gather(*own)
 
     assert run(scenario) == [["slow"], ["other"], ["second"], ["third"]]
+
+
+def test_a_slow_small_request_holds_others_up_only_for_a_moment(monkeypatch):
+    monkeypatch.setattr("edformer.engine.batcher.PATIENCE", 0.05)
+
+    async def scenario(send, release):
+        slow = await send("slow")
+        assert await (await send("quick")) == "QUICK"
+        assert not slow.done()
+        release.set()
+        await slow
+
+    run(scenario)
+
+
+def test_a_reply_that_is_ready_early_goes_out_and_frees_its_learner():
+    async def scenario(send, release):
+        slow, early = await asyncio.gather(send("slow"), send("early", learner="7"))
+        assert await early == "EARLY"
+        assert await (await send("next", WORTH_A_THREAD, "7")) == "NEXT"
+        release.set()
+        assert await slow == "SLOW"
+
+    assert run(scenario) == [["slow", "early"], ["next"]]

@@ -14,6 +14,7 @@ from edformer.engine.settings import Settings
 from edformer.errors import Damaged, Unavailable
 from edformer.evaluation.histories import Histories
 from edformer.events import Log, blank_events
+from edformer.learners.reservations import Reservations
 from edformer.model.additions import add_questions
 from edformer.stores.urls import open_store
 from tests.histories import Watched, fill, harm
@@ -94,6 +95,27 @@ def test_a_lost_race_is_run_again_and_a_conflict_after_a_write_is_a_503(service,
     (reply,) = service.change([PredictRequest(rows=rows([7, 8], [2]))])
     assert isinstance(reply, Unavailable)
     assert rival.user(8)["events"] == 2
+
+
+def test_a_conflict_after_only_repeats_is_still_a_409(service, model, store, watched):
+    service.change([PredictRequest(rows=rows([8], [2]))])
+    rival, waiting = Operations(Engine(model, store, Settings())), [PredictRequest(rows=rows([7], [2], 99))]
+    watched.before_write = lambda writes: waiting and rival.change([waiting.pop()])
+    (reply,) = service.change([PredictRequest(rows=rows([7, 8], [2]))])
+    assert reply.status == 409
+
+
+def test_the_rest_of_a_batch_is_answered_while_one_request_waits_for_a_reserved_learner(service, store):
+    service.change([PredictRequest(rows=rows([7], [0]))])
+    other, given = Reservations(store), []
+    assert other.take(["u:7"], 60)
+
+    def early(at, reply):
+        given.append((at, reply))
+        other.release(["u:7"])
+
+    first, second = service.change([PredictRequest(rows=rows([user], [1])) for user in (7, 8)], early)
+    assert (given, len(first["predictions"])) == ([(1, second)], 1)
 
 
 def test_any_number_of_unknown_rows_is_reported_and_holds_no_other_answer_back(service):

@@ -150,7 +150,7 @@ def test_other_threads_run_during_a_long_scan(featuriser):
     sys.setswitchinterval(60)  # so the ticker runs only where this thread gives up the interpreter lock
     try:
         before = len(ticks)
-        featuriser.tokens(HistorySlice(events), [range(1)])
+        featuriser.tokens(HistorySlice(events), [range(len(events) - 1, len(events))])
         during = len(ticks) - before
     finally:
         sys.setswitchinterval(interval)
@@ -228,3 +228,15 @@ def test_a_request_that_never_wins_ends_as_unavailable(watched, store):
     watched.before_write = lambda writes: harm(store, "u:7", "h", bytes)  # the same bytes, in a new version
     with pytest.raises(Unavailable, match="keep changing"):
         change(Repository(watched), [correction(990)])
+
+
+def test_a_waiting_writer_does_its_work_once_more_however_long_it_waits(watched, store):
+    assert Reservations(store).take(["u:7"], 0.5)
+    change(Repository(watched), [correction(10)])
+    assert watched.calls.count("read_whole") == 2
+
+
+def test_a_reservation_that_claims_to_last_for_ever_runs_out(watched, store, monkeypatch):
+    monkeypatch.setattr(reservations, "MOST_SECONDS", 0.2)
+    assert Reservations(store).take(["u:7"], float("inf"))
+    assert change(Repository(store), [correction(990)]).effects[0].name == "APPLIED"

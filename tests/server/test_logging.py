@@ -43,6 +43,26 @@ with json_logging():
 print(logging.root.handlers[0].queue.qsize() / MOST_WAITING)
 """
 
+FAILING = """
+import logging, weakref
+from edformer.server.logging import json_logging
+
+class Request: ...
+
+def work(request):
+    raise ValueError("the cause")
+
+with json_logging(), logging.root.handlers[0]._writing:
+    request = Request()
+    held = weakref.ref(request)
+    try:
+        work(request)
+    except ValueError:
+        logging.exception("a request failed")
+    del request
+    print(held())
+"""
+
 
 @pytest.mark.parametrize(("tensorflow_level", "banners"), [("3", []), ("0", ["info"])])
 def test_all_that_a_worker_prints_is_json_even_as_it_crashes(tensorflow_level, banners, tmp_path):
@@ -63,3 +83,9 @@ def test_a_log_that_nobody_reads_holds_nothing_up_and_stays_bounded():
     with subprocess.Popen([sys.executable, "-c", UNREAD], **pipes) as process:
         assert process.wait(60) == 0
         assert 0.9 < float(process.stdout.read()) <= 1
+
+
+def test_a_waiting_line_keeps_its_traceback_as_text_and_not_the_request():
+    done = subprocess.run([sys.executable, "-c", FAILING], capture_output=True, check=True, timeout=60)
+    assert orjson.loads(done.stderr)["message"].endswith("ValueError: the cause")
+    assert done.stdout == b"None\n"

@@ -46,7 +46,7 @@ RowId = Annotated[str, Path(examples=["1"], description="Percent-encoded.")]
 def create_app(engine: Engine) -> FastAPI:
     settings, metrics, operations = engine.settings, engine.metrics, Operations(engine)
     changes = Batcher[ChangeRequest, ChangeReply](operations.change, settings.max_queue, metrics)
-    queries = Batcher[Callable[[], Any], Any](lambda calls: [calls[0]()], settings.max_queue, metrics)
+    queries = Batcher[Callable[[], Any], Any](lambda calls, _: [calls[0]()], settings.max_queue, metrics)
     key = settings.api_key.encode()
 
     @asynccontextmanager

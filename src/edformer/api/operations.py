@@ -8,6 +8,7 @@ import numpy as np
 from edformer.api import replies
 from edformer.api.changes import check_count, check_id, event_at, feedback_change, predict_change
 from edformer.api.schemas import FeedbackRequest, PredictRequest, RankRequest
+from edformer.engine.batcher import Early
 from edformer.engine.changes import Change, Job
 from edformer.engine.engine import Engine
 from edformer.errors import EdFormerError, TooLarge
@@ -25,19 +26,21 @@ class Operations:
     def __init__(self, engine: Engine) -> None:
         self.engine, self._model, self._settings = engine, engine.model, engine.settings
 
-    def change(self, requests: Sequence[ChangeRequest]) -> list[ChangeReply | EdFormerError]:
-        """Carries out several requests together."""
+    def change(
+        self, requests: Sequence[ChangeRequest], early: Early[ChangeReply] = lambda *_: None
+    ) -> list[ChangeReply | EdFormerError]:
+        """Carries out several requests together. If some must try again, `early` gets the others' replies."""
         jobs = [self._job(request) for request in requests]
-        self.engine.recorder.record(jobs)
-        return [
-            job.error
-            or (
-                self._predictions(job, request)
-                if isinstance(request, PredictRequest)
-                else _effects(job, request)
-            )
-            for request, job in zip(requests, jobs, strict=True)
-        ]
+        given: dict[int, ChangeReply | EdFormerError] = {}
+
+        def before_retry() -> None:
+            for at, job in enumerate(jobs):
+                if job.finished and at not in given:
+                    given[at] = self._reply(job, requests[at])
+                    early(at, given[at])
+
+        self.engine.recorder.record(jobs, before_retry)
+        return [given.get(at) or self._reply(job, requests[at]) for at, job in enumerate(jobs)]
 
     def rank(self, request: RankRequest) -> replies.RankReply:
         candidates = self._candidates(request)
@@ -106,6 +109,13 @@ class Operations:
             return Job(feedback_change(request, self._settings))
         except EdFormerError as error:
             return Job(Change(), error=error, finished=True)
+
+    def _reply(self, job: Job, request: ChangeRequest) -> ChangeReply | EdFormerError:
+        if job.error:
+            return job.error
+        if isinstance(request, PredictRequest):
+            return self._predictions(job, request)
+        return _effects(job, request)
 
     def _predictions(self, job: Job, request: PredictRequest) -> replies.PredictReply:
         folder, knows, names = self._model.folder, self._model.featuriser.knows, job.change.names

@@ -1,6 +1,6 @@
 """Gathers waiting requests into batches and runs them off the event loop.
 
-There is no timer: an idle service starts a request at once, and a busy one takes whatever has arrived.
+An idle service starts a request at once, and a busy one takes whatever has arrived.
 """
 
 import asyncio
@@ -16,9 +16,12 @@ from edformer.errors import Overloaded
 
 Request = TypeVar("Request")
 Reply = TypeVar("Reply")
+Early = Callable[[int, Reply | Exception], object]
+"""Gives the reply to one request of a batch, by its place, while others of the batch go on."""
 
 THREADS = 4  # while some wait for the model or the store, another has the interpreter
 WORTH_A_THREAD = 16  # fewer rows wait for a running batch to end, since each batch has a fixed cost
+PATIENCE = 0.05  # seconds after which they go anyway: that batch may be a slow one
 BATCH_ROWS = 64
 LARGE_ROWS = 256  # larger requests get only one thread, which leaves the others to small ones
 ROWS_A_PLACE = 128  # a request takes a place in the queue for each this many rows
@@ -36,19 +39,30 @@ class _Waiting(Generic[Request, Reply]):
     def places(self) -> int:
         return 1 + self.rows // ROWS_A_PLACE
 
+    def answer(self, result: Reply | BaseException) -> None:
+        if self.reply.done():  # it was answered early, or its client has gone
+            return
+        if isinstance(result, BaseException):
+            self.reply.set_exception(result)
+        else:
+            self.reply.set_result(result)
+
 
 class Batcher(Generic[Request, Reply]):
     """Used from the event loop only. Requests that share a learner run one by one, in order of arrival."""
 
     def __init__(
-        self, process: Callable[[list[Request]], Sequence[Reply | Exception]], places: int, metrics: Metrics
+        self,
+        process: Callable[[list[Request], Early[Reply]], Sequence[Reply | Exception]],
+        places: int,
+        metrics: Metrics,
     ) -> None:
         self._process, self._places, self._metrics = process, places, metrics
         self._threads = ThreadPoolExecutor(THREADS, "thread")
         self._waiting: list[_Waiting[Request, Reply]] = []
         self._running: list[list[_Waiting[Request, Reply]]] = []
         self._taken = 0
-        self._dispatch_due = False
+        self._dispatch_due = self._waking = False
 
     def check_room(self) -> None:
         if self._taken >= self._places:
@@ -69,20 +83,30 @@ class Batcher(Generic[Request, Reply]):
         self._threads.shutdown()
 
     def _dispatch(self) -> None:
-        self._dispatch_due = False
+        self._dispatch_due, loop = False, asyncio.get_running_loop()
         while len(self._running) < THREADS and (batch := self._take()):
             self._running.append(batch)
             self._taken -= sum(waiting.places for waiting in batch)
             self._metrics.stages("queue").observe(time.perf_counter() - batch[0].since)
             requests = [waiting.request for waiting in batch]
-            done = asyncio.get_running_loop().run_in_executor(self._threads, self._process, requests)
+            early = partial(loop.call_soon_threadsafe, self._answer_early, batch)
+            done = loop.run_in_executor(self._threads, self._process, requests, early)
             done.add_done_callback(partial(self._finish, batch))
+        if self._waiting and not self._waking:
+            self._waking = True
+            loop.call_later(PATIENCE, self._wake)
+
+    def _wake(self) -> None:
+        self._waking = False
+        self._dispatch()
 
     def _take(self) -> list[_Waiting[Request, Reply]]:
         ready = sum(waiting.rows for waiting in self._waiting[:BATCH_ROWS])
         running = [waiting for batch in self._running for waiting in batch]
         if not ready or (
-            ready < WORTH_A_THREAD and any(waiting.rows < WORTH_A_THREAD for waiting in running)
+            ready < WORTH_A_THREAD
+            and any(waiting.rows < WORTH_A_THREAD for waiting in running)
+            and time.perf_counter() - self._waiting[0].since < PATIENCE
         ):
             return []
         # TensorFlow's steps are padded to 16 or 32 rows, so rows beyond a multiple go with the next batch.
@@ -110,10 +134,10 @@ class Batcher(Generic[Request, Reply]):
         self._running = [other for other in self._running if other is not batch]
         failure = done.exception()
         for waiting, result in zip(batch, [failure] * len(batch) if failure else done.result(), strict=True):
-            if waiting.reply.cancelled():
-                continue
-            if isinstance(result, BaseException):
-                waiting.reply.set_exception(result)
-            else:
-                waiting.reply.set_result(result)
+            waiting.answer(result)
+        self._dispatch()
+
+    def _answer_early(self, batch: list[_Waiting[Request, Reply]], at: int, reply: Reply | Exception) -> None:
+        batch[at].answer(reply)
+        batch[at].learners = frozenset()
         self._dispatch()

@@ -76,7 +76,7 @@ class Job:
     finished: bool = False
 
     def fail(self, error: EdFormerError) -> None:
-        if self.wrote and not isinstance(error, Unavailable):  # a 4xx promises that nothing changed
+        if self.wrote and type(error) is not Unavailable:  # any other error promises that nothing changed
             error = Unavailable(f"only part of the request was recorded, then: {error}")
         self.error, self.finished = error, True
 

@@ -1,7 +1,7 @@
 """`/predict` and `/feedback`, from the store to the network and back. `Recorder.attempt` is the path."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, zip_longest
@@ -59,11 +59,11 @@ class Recorder:
         self._repository, self._featuriser, self._runner = repository, featuriser, runner
         self._metrics, self._warned = metrics, False
 
-    def record(self, jobs: Sequence[Job]) -> None:
+    def record(self, jobs: Sequence[Job], before_retry: Callable[[], None]) -> None:
         """Leaves each job's result, or its error, in it. One that is refused does not affect the others."""
         self._metrics.batch_rows.observe(sum(len(job.change.rows) for job in jobs))
         try:
-            self._repository.transact(partial(self.attempt, jobs))
+            self._repository.transact(partial(self.attempt, jobs), before_retry)
         except Unavailable as error:
             for job in jobs:
                 if not job.finished:
@@ -173,7 +173,7 @@ def _commit(
             continue
         committed.append(update)
         job.committed.add(learner_id)
-        job.wrote = True
+        job.wrote |= update.loaded.key in transaction.written
         for index, position in update.questions:
             job.scores[position] = update.scores[index]
         for answer, effect in zip(answers, update.applied.effects, strict=True):

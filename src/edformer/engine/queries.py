@@ -31,26 +31,31 @@ class Queries:
     def __init__(
         self, repository: Repository, featuriser: Featuriser, runner: Runner, skills: SkillIndex
     ) -> None:
-        self._repository, self._featuriser, self._runner, self._skills = (
-            repository,
-            featuriser,
-            runner,
-            skills,
-        )
+        self._repository, self._featuriser = repository, featuriser
+        self._runner, self._skills = runner, skills
 
     def chances(self, learner_id: str, questions: Sequence[int], moment: Event) -> NDArray[np.float64]:
         """Of each question being answered rightly, if it came next with the times that `moment` has."""
         [loaded] = self._repository.load([Need(learner_id, candidates=questions)])
-        return self._chances(learner_id, loaded.record(), questions, moment)
+        record = loaded.record()
+        if not questions:
+            return np.empty(0)
+        candidates = np.array([moment], EVENT).repeat(len(questions))
+        candidates["content"] = questions
+        history, size = record.slice(record.learner), record.learner.history.stop
+        span = Span(self._featuriser.spec.window.anchor(size), size, size)
+        [prints] = self._featuriser.fingerprints(history, [span])
+        window = Window((learner_id, record.learner.birth), prints, size - span.start)
+        with self._runner.allocate([window]) as [slot]:
+            wanted = range(span.start + slot.known, size + len(questions))
+            [tokens] = self._featuriser.tokens(history, [wanted], candidates)
+            scores = self._runner.score_candidates(slot, tokens[: -len(questions)], tokens[-len(questions) :])
+        return scores[:, 0].astype(np.float64)
 
     def summary(self, learner_id: str) -> Summary:
-        sample = self._skills.sample
-        record = self._known(Need(learner_id, candidates=sample, whole=True))
-        events = record.learner.history.events()
-        answers = events[answered(events)]
-        chances = dict(
-            zip(sample, self._chances(learner_id, record, sample, Event(0, 0)).tolist(), strict=True)
-        )
+        events = self._known(Need(learner_id, whole=True)).learner.history.events()
+        answers, sample = events[answered(events)], self._skills.sample
+        chances = dict(zip(sample, self.chances(learner_id, sample, Event(0, 0)).tolist(), strict=True))
         return Summary(
             len(events),
             len(answers),
@@ -70,22 +75,3 @@ class Queries:
         if not loaded.record().learner.history.stop:
             raise NotFound("there is no such learner", "user_id")
         return loaded.record()
-
-    def _chances(
-        self, learner_id: str, record: LearnerRecord, questions: Sequence[int], moment: Event
-    ) -> NDArray[np.float64]:
-        if not questions:
-            return np.empty(0)
-        candidates = np.array([moment], EVENT).repeat(len(questions))
-        candidates["content"] = questions
-        history, size = record.slice(record.learner), record.learner.history.stop
-        span = Span(self._featuriser.spec.window.anchor(size), size, size)
-        [prints] = self._featuriser.fingerprints(history, [span])
-        with self._runner.allocate(
-            [Window((learner_id, record.learner.birth), prints, size - span.start)]
-        ) as [slot]:
-            [tokens] = self._featuriser.tokens(
-                history, [range(span.start + slot.known, size + len(questions))], candidates
-            )
-            scores = self._runner.score_candidates(slot, tokens[: -len(questions)], tokens[-len(questions) :])
-        return scores[:, 0].astype(np.float64)

@@ -82,7 +82,8 @@ class Featuriser:
         parts = [np.arange(own.start, own.stop) for own in ranges]
         wanted = parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
         self._check(history, min(own.start for own in ranges))
-        rows = scan.tokens_at(self._items, history.checkpoint, history.events, wanted, candidates)
+        events = history.events[: max(own.stop for own in ranges) - history.checkpoint.start]
+        rows = scan.tokens_at(self._items, history.checkpoint, events, wanted, candidates)
         tokens = rows if self._columns is None else rows.take(self._columns, 1)
         return [tokens] if len(parts) == 1 else [tokens[np.searchsorted(wanted, part)] for part in parts]
 

@@ -18,8 +18,7 @@ T = TypeVar("T")
 
 ATTEMPTS = 100
 FREE_ATTEMPTS = 2  # after these, a request reserves the learners that it keeps losing
-RESERVED_SECONDS = 2, 20  # the least and the most; between them, four times what the last attempt took
-LONGEST_PAUSE = 0.25  # seconds between looks at a learner whom another request has reserved
+LEAST_RESERVED = 2  # seconds; otherwise four times what its last attempt took
 
 
 class Transaction:
@@ -27,10 +26,11 @@ class Transaction:
 
     def __init__(self, store: Store, featuriser: Featuriser | None, own: Reservations) -> None:
         self._store, self._featuriser, self._reservations = store, featuriser, own
+        self.written: set[str] = set()
         self.conflicted: set[str] = set()
         """The keys of the records whose writes were lost."""
-        self.blocked = False
-        """Whether one was lost to another request's reservation."""
+        self.blocked: set[str] = set()
+        """Those among them that another request has reserved."""
 
     def commit(self, changes: Sequence[tuple[Loaded, Learner]]) -> list[bool]:
         """Whether the store now has each learner's new state."""
@@ -63,14 +63,15 @@ class Transaction:
     def _is_blocked(self, loaded: Loaded) -> bool:
         if blocked := self._reservations.block(loaded.reservation):
             self.conflicted.add(loaded.key)
-            self.blocked = True
+            self.blocked.add(loaded.key)
         return blocked
 
     def _write(self, writes: Sequence[Write | bool]) -> list[bool]:
         """A bool stands for a result that is already known."""
         real = [write for write in writes if isinstance(write, Write)]
         written = self._store.write(real) if real else []
-        self.conflicted.update(write.key for write, done in zip(real, written, strict=True) if not done)
+        for write, done in zip(real, written, strict=True):
+            (self.written if done else self.conflicted).add(write.key)
         results = iter(written)
         return [write if isinstance(write, bool) else next(results) for write in writes]
 
@@ -98,7 +99,9 @@ class Repository:
         found = self._store.read([Read(PREFIX + learner_id, [HEAD]) for learner_id in learner_ids])
         return [birth_of(head or b"") for _, [head] in found]
 
-    def transact(self, attempt: Callable[[Transaction], T]) -> T:
+    def transact(
+        self, attempt: Callable[[Transaction], T], before_retry: Callable[[], None] = lambda: None
+    ) -> T:
         """Runs `attempt`, which loads and then commits, again for as long as it loses a race."""
         own, contended, seconds = Reservations(self._store), set[str](), 0.0
         try:
@@ -109,12 +112,12 @@ class Repository:
                 result = attempt(transaction)
                 if not transaction.conflicted:
                     return result
-                least, most = RESERVED_SECONDS
-                seconds = min(max(least, 4 * (time.monotonic() - began)), most)
+                seconds = max(LEAST_RESERVED, 4 * (time.monotonic() - began))
                 contended = {key for key in transaction.conflicted if key.startswith(PREFIX)}
-                own.release(own.held - contended)
-                if transaction.blocked:
-                    time.sleep(min(0.002 * 1.5**number, LONGEST_PAUSE))
+                before_retry()
+                own.release(own.held - contended)  # so two requests never wait for each other
+                if transaction.blocked == transaction.conflicted and not own.wait_for_one(contended):
+                    break
         finally:
             own.release(own.held)
         raise Unavailable("other requests keep changing the same learner or group: send this one again")

@@ -13,6 +13,8 @@ from edformer.errors import Unavailable
 from edformer.stores.store import ABSENT, Read, Store, Write, new_version
 
 FIELD = "x"
+MOST_SECONDS = 20  # whatever the field says: it has no checksum
+_LONGEST_PAUSE = 0.1  # seconds between looks at a reserved learner
 _RESERVATION = struct.Struct("<12sdd")  # its holder, when it was made (Unix seconds), and how long it lasts
 
 
@@ -21,7 +23,7 @@ def holder(reservation: bytes | None) -> bytes | None:
     if reservation is None or len(reservation) != _RESERVATION.size:
         return None
     name, made, seconds = _RESERVATION.unpack(reservation)
-    return name if abs(time.time() - made) < seconds else None
+    return name if abs(time.time() - made) < min(seconds, MOST_SECONDS) else None
 
 
 class Reservations:
@@ -46,6 +48,16 @@ class Reservations:
         ]
         self.held.update(write.key for write in writes)
         return all(self._store.write(writes))
+
+    def wait_for_one(self, keys: Collection[str]) -> bool:
+        """Until one of these is no longer reserved by another request. False if that takes too long."""
+        reads, pause, deadline = [Read(key, [FIELD]) for key in keys], 0.002, time.monotonic() + MOST_SECONDS
+        while all(self.block(value) for _, [value] in self._store.read(reads)):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(pause)
+            pause = min(1.5 * pause, _LONGEST_PAUSE)
+        return True
 
     def release(self, keys: Collection[str]) -> None:
         """If the store fails here, they run out by themselves."""

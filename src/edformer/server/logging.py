@@ -46,6 +46,8 @@ class _BoundedHandler(QueueHandler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if self.queue.qsize() < MOST_WAITING:
+            if record.exc_info:  # whose frames would keep a whole request in memory
+                record.exc_text, record.exc_info = _JsonFormatter().formatException(record.exc_info), None
             self.enqueue(record)
 
     def write(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from edformer.api import replies
-from edformer.api.changes import check_count, check_id, event_at, feedback_change, predict_change
+from edformer.api.requests import check_count, check_id, event_at, feedback_change, predict_change
 from edformer.api.schemas import FeedbackRequest, PredictRequest, RankRequest
 from edformer.engine.batcher import Early
 from edformer.engine.changes import Change, Job

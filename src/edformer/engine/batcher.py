@@ -89,7 +89,7 @@ class Batcher(Generic[Request, Reply]):
             self._taken -= sum(waiting.places for waiting in batch)
             self._metrics.stages("queue").observe(time.perf_counter() - batch[0].since)
             requests = [waiting.request for waiting in batch]
-            early = partial(loop.call_soon_threadsafe, self._answer_early, batch)
+            early = partial(self._answer_early, loop, batch)
             done = loop.run_in_executor(self._threads, self._process, requests, early)
             done.add_done_callback(partial(self._finish, batch))
         if self._waiting and not self._waking:
@@ -137,7 +137,18 @@ class Batcher(Generic[Request, Reply]):
             waiting.answer(result)
         self._dispatch()
 
-    def _answer_early(self, batch: list[_Waiting[Request, Reply]], at: int, reply: Reply | Exception) -> None:
-        batch[at].answer(reply)
-        batch[at].learners = frozenset()
-        self._dispatch()
+    def _answer_early(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        batch: list[_Waiting[Request, Reply]],
+        at: int,
+        reply: Reply | Exception,
+    ) -> None:
+        """Called from the batch's thread."""
+
+        def answer() -> None:
+            batch[at].answer(reply)
+            batch[at].learners = frozenset()
+            self._dispatch()
+
+        loop.call_soon_threadsafe(answer)

@@ -16,7 +16,7 @@ from edformer.logs.simulator import simulate
 from edformer.logs.source import find_source, open_log, prepare
 from edformer.logs.writer import riiid_frame
 
-VERSION_1 = Path(__file__).parents[1] / "fixtures" / "dataset-v1.h5"
+VERSION_1 = Path(__file__).parents[2] / "fixtures" / "dataset-v1.h5"
 
 
 def histories(dataset):

@@ -57,7 +57,7 @@ def test_the_projector_gets_each_questions_own_vector_and_ids_stay_text(model_pa
     assert len(vectors) == len(labels) == len(rows)
 
     folder, place = read_folder(model), rows["content_id"].index_of("'=1+1\tx\n")
-    network = Network(folder.preset, folder.vocabulary)
+    network = Network(folder.preset, folder.spec, folder.vocabulary)
     grow(network, folder.vocabulary, folder)
     assert labels[place].split("\t")[0] == "'=1+1 x"
     np.testing.assert_allclose(vectors[place], network.content.embeddings[FIRST_CONTENT + 7], rtol=1e-5)

@@ -54,12 +54,9 @@ class Applied:
     crowded: int  # new events that joined a container of LONG_CONTAINER events or more
 
 
-class OtherContent(Conflict):
-    def __init__(self, arrival: Arrival) -> None:
-        super().__init__(
-            "this learner already has this row_id, with other content", f"rows[{arrival.position}].row_id"
-        )
-        self.row = arrival.event.row
+def row_field(arrival: Arrival) -> str:
+    """The field that an error about the arrival's row id names."""
+    return f"rows[{arrival.position}].row_id"
 
 
 def apply(
@@ -86,7 +83,7 @@ def apply(
         indices.append(index)
         first = history.get(index)
         if (first.event.content, first.event.kind) != (event.content, event.kind):
-            raise OtherContent(arrival)
+            raise Conflict("this learner already has this row_id, with other content", row_field(arrival))
         if group and group.code != first.group:
             other_groups = _remembering(other_groups, group)
         if event.kind == QUESTION and event.outcome != UNKNOWN:

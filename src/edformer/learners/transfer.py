@@ -10,7 +10,7 @@ from edformer.events import Event, Log
 from edformer.features.featuriser import Featuriser
 from edformer.ids import code_of, id_of
 from edformer.learners.codec.record import Need
-from edformer.learners.learner import Arrival, Learner, OtherContent, apply
+from edformer.learners.learner import Arrival, Learner, apply, row_field
 from edformer.learners.loading import Loaded
 from edformer.learners.repository import Repository, Transaction
 from edformer.logs.dataset import Dataset, blocks
@@ -96,9 +96,10 @@ def _with_arrivals(loaded: Loaded, names: dict[int, str]) -> Learner:
     arrivals = list(map(Arrival._make, enumerate(loaded.need.arrivals)))
     try:
         return apply(_learner(loaded), (), arrivals, names).learner
-    except OtherContent as error:
+    except Conflict as error:
+        row = next(arrival.event.row for arrival in arrivals if row_field(arrival) == error.field)
         raise Conflict(
-            f"the store already has row_id {id_of(error.row, names)!r} of learner "
+            f"the store already has row_id {id_of(row, names)!r} of learner "
             f"{loaded.need.learner_id!r}, with other content"
         ) from None
 

@@ -1,11 +1,13 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from edformer.cli import app
+from edformer.logs.source import open_log
 
 SHEET = """Spring term
 Student;Question;Topic;Date;Correct;Teacher\x1b[2J
@@ -32,11 +34,12 @@ def test_the_report_shows_how_the_file_was_understood():
     lines = [" ".join(line.split()) for line in run("inspect log.csv").stdout.splitlines()]
     assert {
         "Format text with semicolons between cells",
+        "Layout rows",
         "Header log.csv, line 2",
         "learner Student",
         r"Not used 'Teacher\x1b[2J'",
         "Times dates, with the day before the month",
-        "Rows 4, of which 1 only add a skill to an attempt",
+        "Rows 4, of which 1 repeat an attempt",
         "Outcomes 1 correct, 1 wrong, 1 pending",
         "With a time 3, with a median gap of 60 s",
         "ann 2 q2 - 1707814860000 - 0",
@@ -71,6 +74,36 @@ def test_a_prepared_log_has_the_same_summary():
     original, prepared = (json.loads(run(f"inspect {name} --json").stdout) for name in ("log.csv", "log.h5"))
     assert prepared == original | {"reading": None}
     assert (prepared["learners"], prepared["events"], prepared["tags"]) == (2, 3, ["area", "angles"])
+
+
+CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+EXPECTED = json.loads((CASES / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_an_export_as_people_have_it_gives_the_right_counts(name, monkeypatch, tmp_path):
+    monkeypatch.chdir(CASES)
+    flags, right = EXPECTED[name]["flags"], EXPECTED[name]["right"]
+    found = json.loads(run(["inspect", name, "--json", *flags]).stdout)
+    found["tags"] = len(found["tags"])
+    if "outcomes" in right:  # the sample is too short for them all
+        run(["prepare", name, "--out", out := f"{tmp_path}/log.h5", *flags])
+        found["outcomes"] = open_log(Path(out)).block(0).history(0)["outcome"].tolist()
+    assert {key: found[key] for key in right} == right
+
+
+def test_rows_that_a_column_orders_are_not_said_to_stand():
+    assert (
+        "none, so rows are sorted by 'order_id'" in run(["inspect", f"{CASES}/order_id_message.csv"]).stdout
+    )
+
+
+def test_a_prepared_log_repeats_the_notes_of_its_reading():
+    first = run(["inspect", f"{CASES}/submitted_together.tsv"]).stderr
+    assert first in run(["prepare", f"{CASES}/submitted_together.tsv", "--out", "log.h5"]).stderr
+    assert run("inspect log.h5").stderr == first
+    assert "in one container" in first
+    assert "leave the column out" not in first
 
 
 def test_a_mistake_is_one_line_on_stderr(tmp_path):

@@ -89,3 +89,22 @@ def test_a_mistake_says_what_is_needed_and_writes_nothing(tmp_path, monkeypatch,
     with pytest.raises(EdFormerError, match=message):
         CliRunner().invoke(app, [*arguments("log.csv", "model"), *flags], catch_exceptions=False)
     assert [path.name for path in tmp_path.iterdir()] == ["log.csv"]
+
+
+@pytest.mark.parametrize(
+    ("header", "flags", "current_gap"),
+    [("answered_at", [], False), ("answered_at", ["--current-gap"], True), ("start_time", [], None)],
+)
+def test_times_that_mark_the_answer_turn_the_current_gap_off(
+    tmp_path, monkeypatch, header, flags, current_gap
+):
+    lines = (f"{n % 40},{n % 7},{1_700_000_000 + n},{n % 3 % 2}\n" for n in range(2000))
+    (tmp_path / "log.csv").write_text("".join([f"user,item,{header},correct\n", *lines]))
+    runs = []
+    monkeypatch.setattr(
+        "edformer.training.run.train", lambda data, out, settings, *rest: runs.append(settings)
+    )
+    CliRunner().invoke(
+        app, [*arguments(tmp_path / "log.csv", tmp_path / "model"), *flags], catch_exceptions=False
+    )
+    assert [settings.current_gap for settings in runs] == [current_gap]

@@ -1,6 +1,7 @@
 import pytest
 
 from edformer.errors import EdFormerError
+from edformer.ids import id_of
 from edformer.logs.options import ReadOptions
 from edformer.logs.source import open_log
 
@@ -28,6 +29,20 @@ class Reader:
 
     def field(self, name, contents, **options):
         return self(contents, **options).events[name].tolist()
+
+    def noted(self, text):
+        return any(text in note for note in self.notes)
+
+    def answers(self, contents, **options):
+        """Each learner's questions and outcomes."""
+        log = self(contents, **options)
+        return {
+            learner: [
+                (str(id_of(code, log.names)), outcome)
+                for code, outcome in log.history(index)[["content", "outcome"]].tolist()
+            ]
+            for index, learner in enumerate(log.learners)
+        }
 
     def refusal(self, contents, **options):
         with pytest.raises(EdFormerError) as refused:

@@ -105,23 +105,6 @@ def test_a_datashop_step_is_a_question(read):
     assert dataset.catalogue.questions['P1 / "x" = 2'].tags == ("[Add; carry, borrow]", "Sum", "More")
 
 
-@pytest.mark.parametrize(
-    ("rows", "kept"),
-    [
-        (["1,A,1", "1,B,1"], [0]),
-        (["1,A,1", "2,B,1"], [0, 1]),
-        (["1,A,1", "1,B,0"], [0, 1]),
-        (["1,A,1", "1,A,1"], [0, 1]),
-        (["1,A,1", "1,B,1", "1,A,1", "1,B,1"], [0, 2]),
-        ([",A,1", ",B,1"], [0, 1]),
-    ],
-)
-def test_rows_merge_only_at_one_real_time_and_if_only_the_skill_differs(read, rows, kept):
-    lines = "".join(f"a,q,{row}\n" for row in rows)
-    log = read(f"user,item,time_ms,skill,correct\n{lines}b,q,99,A,1\n")
-    assert log.history(0)["row"].tolist() == kept
-
-
 def test_a_flag_names_a_column_or_leaves_one_out(read):
     contents = "Who,What,OK?,user_id,time\nann,5,yes,1,soon\n"
     log = read(contents, columns={"learner": "who", "content": "What", "outcome": "OK?", "time": ""})

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from edformer.logs.options import ReadOptions
 from edformer.logs.simulator import simulate
 from edformer.logs.source import open_log
 from edformer.logs.writer import write_log
@@ -19,6 +20,11 @@ REAL = {
     "ednet/kt1_timed.csv.gz": "ednet/questions.csv",
     "statics/train.tsv": None,
     "statics/test.tsv": None,
+    "algebra/train.csv.gz": None,
+    "algebra/test.csv.gz": None,
+    "cloze/train.csv.gz": None,
+    "cloze/test.csv.gz": None,
+    "forget_se/log.csv": None,
 }
 OUTCOMES = pl.selectors.by_name("answered_correctly", "correct", require_all=False)
 TIME = pl.selectors.by_name("timestamp", require_all=False)
@@ -27,7 +33,7 @@ DATES = TIME.cast(pl.Datetime("ms"))
 
 def shuffled(frame, path):
     """Rows of a learner that share a time keep their order."""
-    key = pl.struct("user_id", *{"timestamp"} & set(frame.columns)).hash(1)
+    key = pl.struct("user_id", *{"timestamp", "time_s", "start_time"} & set(frame.columns)).hash(1)
     frame.sort(key, maintain_order=True).write_csv(path)
 
 
@@ -98,8 +104,8 @@ def original(request, tmp_path_factory):
         frame = pl.read_csv(data / request.param, separator=separator, n_rows=ROWS)
         frame.write_csv(path)
         questions = REAL[request.param] and data / REAL[request.param]
-    dataset = open_log(path, questions)
-    return frame, dataset
+    options = ReadOptions(pass_mark=0.5) if "score" in frame else ReadOptions()
+    return frame, open_log(path, questions, options=options), options
 
 
 def histories(dataset, with_rows):
@@ -115,9 +121,9 @@ def histories(dataset, with_rows):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_log_saved_another_way_gives_the_same_events(original, way, tmp_path):
-    frame, expected = original
+    frame, expected, options = original
     WAYS[way](frame, tmp_path / "log.xlsx")  # the name tells nothing: contents decide
-    saved = open_log(tmp_path / "log.xlsx", known=expected.catalogue)
+    saved = open_log(tmp_path / "log.xlsx", options=options, known=expected.catalogue)
     with_rows = expected.has_row_ids or way not in MOVES_ROWS
     before, after = histories(expected, with_rows), histories(saved, with_rows)
     assert after.keys() == before.keys()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edformer.cli.log_options import LogArgument, reads_log, warn
+from edformer.cli.log_options import LogArgument, reads_log
 
 if TYPE_CHECKING:
     from edformer.logs.summary import Reading, Summary
@@ -31,12 +31,16 @@ def command(
 
     source = log.source()
     with streamed(source, None) as logs:
-        summary = Tally(logs).summary(source.catalogue)
-    for doubt in summary.doubts():
-        warn(doubt)
+        tally = Tally(logs)
+    summary = tally.summary(source.catalogue)
     reading = Reading.of(source) if isinstance(source, LogReader) else None
     if as_json:
-        print(json.dumps({"reading": reading and asdict(reading), **asdict(summary)}, indent=2))
+        print(
+            json.dumps(
+                {"reading": reading and asdict(reading), **asdict(summary), "notes": source.notes.said},
+                indent=2,
+            )
+        )
         return
     _print_table(_reading_lines(reading) if reading else [["Format", "a prepared log"]])
     print()
@@ -49,11 +53,12 @@ def command(
 def _reading_lines(reading: "Reading") -> list[list[Any]]:
     return [
         ["Format", reading.format],
+        ["Layout", reading.layout],
         ["Header", reading.header],
         *([f"  {field}", ", ".join(headers)] for field, headers in reading.columns.items()),
         ["Not used", ", ".join(reading.unused_columns) or None],
         ["Times", reading.times],
-        ["Rows", f"{reading.rows:,}, of which {reading.merged_rows:,} only add a skill to an attempt"],
+        ["Rows", f"{reading.rows:,}, of which {reading.merged_rows:,} repeat an attempt"],
     ]
 
 

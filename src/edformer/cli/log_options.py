@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edformer.errors import EdFormerError
-from edformer.logs.options import DateOrder, DecimalMark, ReadOptions, TimeUnit
+from edformer.logs.options import Attempts, DateOrder, DecimalMark, LayoutName, ReadOptions, TimeUnit
 
 if TYPE_CHECKING:
     from edformer.catalogue import Catalogue
@@ -38,7 +38,8 @@ class LogArgument:
 
 
 def warn(message: str) -> None:
-    print(f"note: {message}", file=sys.stderr)
+    # A file's text must not reach the terminal as control codes.
+    print(f"note: {message if message.isprintable() else repr(message)}", file=sys.stderr)
 
 
 def _option(help_: str, metavar: str | None = None) -> Any:
@@ -70,6 +71,20 @@ def _log_argument(
     date_order: Annotated[DateOrder | None, _option("Whether 01/02/2024 has the day or month first.")] = None,
     decimal: Annotated[DecimalMark | None, _option("The decimal mark of numbers such as 1,234.")] = None,
     pass_mark: Annotated[float | None, _option("The lowest score that counts as correct.", "SCORE")] = None,
+    missing: Annotated[
+        list[str] | None, _option('An outcome that means "no answer". Repeatable.', "CODE")
+    ] = None,
+    attempts: Annotated[Attempts | None, _option("Which attempts of one visit to a question count.")] = None,
+    layout: Annotated[
+        LayoutName | None, _option("Read the log in this layout, whatever it looks like.")
+    ] = None,
+    no_header: Annotated[bool, typer.Option("--no-header", help="Name the columns 1, 2, and so on.")] = False,
+    keep_copies: Annotated[
+        bool, typer.Option("--keep-copies", help="Count copies of a row as attempts of their own.")
+    ] = False,
+    file_order: Annotated[
+        bool, typer.Option("--file-order", help="Never read rows with equal times from the bottom up.")
+    ] = False,
     tag_separator: TagSeparator = None,
     encoding: Encoding = None,
     sheet: Annotated[str | None, _option("The sheet of a workbook that holds the log.", "NAME")] = None,
@@ -90,6 +105,12 @@ def _log_argument(
         sheet=sheet,
         verbatim_ids=verbatim_ids,
         max_gib=max_gib,
+        missing=tuple(missing or ()),
+        attempts=attempts,
+        no_header=no_header,
+        layout=layout,
+        keep_copies=keep_copies,
+        file_order=file_order,
     )
     return LogArgument(log, questions, lectures, options)
 

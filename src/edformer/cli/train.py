@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -81,7 +82,10 @@ def command(
         raise EdFormerError(f"--validation-share must be between 0 and 1, not {validation_share}")
     check_destination(out)
     earlier = read_folder(base) if base else None
-    data = split_learners(log.open(earlier.catalogue if earlier else None), validation_share)
+    dataset = log.open(earlier.catalogue if earlier else None)
+    if dataset.times_mark_answers and current_gap is None:
+        settings = replace(settings, current_gap=False)
+    data = split_learners(dataset, validation_share)
 
     load_tensorflow(training=True)  # it takes seconds, so it waits until the input is known to be good
     from edformer.training.distribution import strategy_for

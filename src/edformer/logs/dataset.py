@@ -28,6 +28,10 @@ class Dataset(Protocol):
         """If not, each event's `row` is the 0-based index of its data row."""
 
     @property
+    def times_mark_answers(self) -> bool:
+        """If so, the gap before an event includes the time spent on it, which hints at its outcome."""
+
+    @property
     def event_count(self) -> int: ...
 
     @property
@@ -45,6 +49,7 @@ class LoadedDataset:
     digest: str
     has_row_ids: bool = True
     block_events: int = 700_000  # so that, with rounding, a block stays near a million or under
+    times_mark_answers: bool = False
 
     @property
     def event_count(self) -> int:

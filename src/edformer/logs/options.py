@@ -7,6 +7,23 @@ from typing import Literal
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "days"]
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
+Attempts = Literal["first", "all"]
+LayoutName = Literal[
+    "rows",
+    "skills",
+    "assistments",
+    "datashop",
+    "ednet-actions",
+    "kahoot",
+    "moodle",
+    "canvas",
+    "google-forms",
+    "matrix",
+    "sequences",
+    "pykt",
+    "xapi",
+    "py-irt",
+]
 
 MILLISECONDS: dict[TimeUnit, float] = {"ns": 1e-6, "us": 1e-3, "ms": 1, "s": 1e3, "min": 6e4, "days": 864e5}
 
@@ -24,3 +41,9 @@ class ReadOptions:
     sheet: str | None = None
     verbatim_ids: bool = False
     max_gib: float = 32  # of text, once decompressed
+    missing: tuple[str, ...] = ()  # outcomes that mean "no answer"
+    attempts: Attempts | None = None
+    no_header: bool = False
+    layout: LayoutName | None = None
+    keep_copies: bool = False
+    file_order: bool = False

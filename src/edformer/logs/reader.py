@@ -3,7 +3,9 @@
 `rows` parses the files in order. Once they are all seen, `histories` takes the rows of whole learners.
 """
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,44 +14,51 @@ import polars as pl
 from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError
 from edformer.events import LECTURE, UNKNOWN, Log
+from edformer.logs.doubts import Doubts
 from edformer.logs.formats.chunks import Chunk
-from edformer.logs.formats.folders import read_folder
-from edformer.logs.formats.tables import Warn, read_table
-from edformer.logs.layouts.catalogues import CATALOGUE_FIELDS, add_content, completed
-from edformer.logs.layouts.columns import LOG_HEADERS, Vocabulary
-from edformer.logs.layouts.layout import Layout
+from edformer.logs.layouts.catalogues import add_content, completed
+from edformer.logs.layouts.fields import Fields
+from edformer.logs.layouts.guesses import is_row_counter
+from edformer.logs.layouts.wide import SUBMISSION
+from edformer.logs.notes import Notes
 from edformer.logs.options import ReadOptions
-from edformer.logs.parsing import histories
+from edformer.logs.parsing.attempts import (
+    LEAST_AGREEMENT,
+    LEAST_PAIRS,
+    UNUSED,
+    Merger,
+    first_of_runs,
+    skill_pairs,
+)
+from edformer.logs.parsing.histories import to_log
+from edformer.logs.parsing.order import INDEX, Steps, duration_doubt, in_order, runs_newest_first
 from edformer.logs.parsing.rows import grade, parse_rows
 from edformer.logs.parsing.tags import split_tags
 from edformer.logs.parsing.times import Clock, TimeSurvey
+from edformer.logs.table import SAMPLE_ROWS, LogTable
 
 
 class LogReader:
-    layout: Layout  # of the first file
-
     def __init__(
-        self, path: Path, catalogue: Catalogue, options: ReadOptions, warn: Warn, catalogue_files: list[Path]
+        self,
+        path: Path,
+        catalogue: Catalogue,
+        options: ReadOptions,
+        notes: Notes,
+        catalogue_files: list[Path],
     ) -> None:
-        fields = [*LOG_HEADERS, *CATALOGUE_FIELDS]
-        if unknown := [field for field in options.columns if field not in fields]:
-            raise EdFormerError(
-                f"--column: there is no field {unknown[0]!r}; the fields are {', '.join(fields)}"
-            )
         self.path = path
+        self.notes = notes
+        self.table = LogTable(path, options, notes, catalogue_files)
         self.row_count = 0
         self.merged_count = 0
         self._given = catalogue
         self._own = Catalogue()
         self._options = options
-        self._warn = warn
-        self._catalogue_files = catalogue_files
-        self._vocabulary = Vocabulary(
-            LOG_HEADERS, {f: h for f, h in options.columns.items() if f in LOG_HEADERS}
-        )
         self._times = TimeSurvey(options)
+        self._first_rows: list[pl.DataFrame] = []
         self._ungraded = 0
-        self._unmerged = 0
+        self._moved: set[str] = set()  # questions that were met in more than one part
 
     def rows(self) -> Iterator[pl.DataFrame]:
         keys = pl.DataFrame(
@@ -57,35 +66,44 @@ class LogReader:
             {"content": pl.String, "key": pl.Int8},
             orient="row",
         )
-        for chunk in self._chunks():
-            layout = self._layout_of(chunk)
-            if chunk.frame.is_empty():
-                continue
-            rows = parse_rows(chunk, layout, self._times, self._options)
-            if "option" in layout and "outcome" not in layout:
+        for chunk, fields in self.table.chunks():
+            rows = parse_rows(chunk, fields, self._times, self._options)
+            if "option" in fields and "outcome" not in fields:
                 rows = grade(rows, keys)
-                self._ungraded += len(rows.filter(pl.col("key").is_null(), pl.col("option") != UNKNOWN))
             self._collect_catalogue(rows)
-            rows = rows.with_columns(
-                pl.int_range(self.row_count, self.row_count + len(rows)).alias(histories.INDEX)
-            )
+            rows = rows.with_columns(pl.int_range(self.row_count, self.row_count + len(rows)).alias(INDEX))
+            if fields.shows_copies:
+                rows = rows.with_columns(_unused_cells(chunk, fields).alias(UNUSED))
+            rows = rows.select(sorted(set(rows.columns) - {"part"}))
+            if self.row_count < SAMPLE_ROWS:
+                self._first_rows.append(rows.head(SAMPLE_ROWS - self.row_count))
             self.row_count += len(rows)
-            yield rows.select(sorted(set(rows.columns) - {"key", "part"}))
+            yield rows
         if not self.row_count:
-            raise EdFormerError(f"{self.path}: the log is empty: it has no data rows")
+            raise self._empty()
 
-    def histories(self, rows: pl.DataFrame) -> Log:
-        """Each learner's rows must be in the order of the files."""
-        merged = histories.merge_skills(
-            histories.in_order(rows, self.layout, self.clock), self.layout, self.clock
-        )
-        self.merged_count += len(rows) - len(merged)
-        self._unmerged += histories.count_unmerged(merged)
-        return histories.to_log(merged, self.layout)
+    def histories(self, frames: Iterable[pl.DataFrame]) -> Iterator[Log]:
+        """Each frame holds whole learners' rows, in the files' order. The notes follow the last."""
+        doubts = Doubts()
+        for rows in frames:
+            if len(rows := self._answers(rows)):
+                yield doubts.add(
+                    to_log(rows, self.fields, self._count_moments if self._joins_moments else None)
+                )
+        if not doubts.events:
+            raise self._empty()
+        self._note_columns()
+        self.notes.say_counts()
+        doubts.say(self.catalogue, self.notes, self.fields.name("container") not in ("", SUBMISSION))
+
+    @property
+    def fields(self) -> Fields:
+        return self.table.fields
 
     @cached_property
     def clock(self) -> Clock:
-        return self._times.settle(self.layout.time_unit, self.layout.exact, self._warn)
+        doubt = duration_doubt(self._sample, self.fields, self._other_clocks)
+        return self._times.settle(self.fields.time_unit, self.fields.exact, self.notes.say, doubt)
 
     @property
     def catalogue(self) -> Catalogue:
@@ -93,49 +111,91 @@ class LogReader:
 
     @property
     def has_row_ids(self) -> bool:
-        return "row" in self.layout
+        return "row" in self.fields
 
-    def warn_of_doubts(self) -> None:
-        layout = self.layout
-        if "outcome" not in layout and "option" not in layout:
-            self._warn(
-                "no column holds the outcome, so every question is pending: --column outcome=HEADER names it"
+    @property
+    def times_mark_answers(self) -> bool:
+        return self.clock.fine and self.table.times_answers
+
+    def _answers(self, rows: pl.DataFrame) -> pl.DataFrame:
+        layout = self.table.layout
+        rows = layout.arranged(in_order(rows, self.fields, self.clock, self._newest_first))
+        answers = self._merger.merged(rows)
+        self.merged_count += len(rows) - len(answers)
+        if self._options.attempts == "first" and not layout.counts_attempts:
+            answers = first_of_runs(answers, self.notes)
+        if "option" in self.fields and "outcome" not in self.fields:
+            self._ungraded += len(answers.filter(pl.col("option") != UNKNOWN, outcome=UNKNOWN))
+        return answers
+
+    @cached_property
+    def _sample(self) -> pl.DataFrame:
+        return pl.concat(self._first_rows)
+
+    @property
+    def _other_clocks(self) -> list[str]:
+        return self.table.guesses.other_clocks if self.table.guesses else []
+
+    @cached_property
+    def _newest_first(self) -> bool:
+        if self._options.file_order or self.table.layout.forwards:
+            return False
+        attempts = self.table.guesses.attempts if self.table.guesses else Steps()
+        if found := runs_newest_first(self._sample, self.fields, self.clock, attempts):
+            self.notes.say(
+                "the file runs newest first, so rows with equal or no times were read from the bottom up: "
+                "--file-order reads them from the top"
             )
+        return found
+
+    @cached_property
+    def _merger(self) -> Merger:
+        merger = Merger(self.fields, self.clock, self.notes, self._options.keep_copies)
+        if self.table.layout.skill_rows:
+            return replace(merger, by_neighbour=True)
+        if "tags" not in self.fields or not self.table.layout.open_ended or "outcome" not in self.fields:
+            return merger
+        sample = in_order(self._sample, self.fields, self.clock, self._newest_first)
+        pairs, agreeing = skill_pairs(replace(merger, notes=Notes()).merged(sample))
+        return replace(merger, by_neighbour=pairs >= LEAST_PAIRS and agreeing >= LEAST_AGREEMENT * pairs)
+
+    @property
+    def _joins_moments(self) -> bool:
+        return self.clock.fine and "container" not in self.fields and "container" not in self._options.columns
+
+    def _count_moments(self, answers: int) -> None:
+        what = "answers of a learner at one time, put in one container so that none sees another's outcome"
+        self.notes.count(what, answers, "--column container= keeps them apart")
+
+    def _empty(self) -> EdFormerError:
+        self.notes.say_counts()
+        return EdFormerError(f"{self.path}: the log is empty: it has no data rows that are answers")
+
+    def _note_columns(self) -> None:
+        fields, say = self.fields, self.notes.say
+        if "outcome" not in fields and "option" not in fields:
+            say("no column holds the outcome, so every question is pending: --column outcome=HEADER names it")
         if self._ungraded:
-            self._warn(
+            say(
                 f"{self._ungraded:,} answers are pending because their question's key is not known: "
                 "give a catalogue with --questions, or the outcome with --column outcome=HEADER"
             )
-        if "elapsed" in layout and "elapsed" not in layout.duration_units:
-            self._warn(
-                f"the column {layout.name('elapsed')!r} was left out: give its unit with --elapsed-unit"
+        if "elapsed" in fields and "elapsed" not in fields.duration_units:
+            say(f"the column {fields.name('elapsed')!r} was left out: give its unit with --elapsed-unit")
+        if not self.clock.fine and "time" not in self._options.columns:
+            for header in self._other_clocks:
+                say(
+                    f"the column {header!r} looks like times, and is not used: "
+                    f"if they are those of the answers, use --column time={shlex.quote(header)}"
+                )
+        if self.times_mark_answers:
+            say(
+                f"the times in {fields.name('time')!r} mark the answer, so they give away the time spent on "
+                "it: train leaves out the current gap, unless given --current-gap"
             )
-        if self._unmerged:
-            self._warn(
-                f"{self._unmerged:,} rows repeat the row before them under another skill, and count as "
-                "attempts of their own. If they are not, they leak answers: name the attempt's id with "
-                "--column row=HEADER, or leave out an id that numbers rows with --column row="
-            )
-
-    def _chunks(self) -> Iterator[Chunk]:
-        if self.path.is_dir():
-            return read_folder(self.path, self._vocabulary, self._options, self._warn, self._catalogue_files)
-        return read_table(self.path, self._vocabulary, self._options, self._warn)
-
-    def _layout_of(self, chunk: Chunk) -> Layout:
-        layout = Layout.of(chunk.heading, self._vocabulary, self._options)
-        if not self.row_count:
-            self.layout = layout
-        first = self.layout
-        differences = (first.columns.keys() ^ layout.columns.keys()) | (
-            first.duration_units.keys() ^ layout.duration_units.keys()
+        self.notes.count(
+            "questions that were met in more than one part, and keep the first", len(self._moved)
         )
-        if differences or first.exact != layout.exact:
-            raise EdFormerError(
-                f"{layout.heading.place}: the files of a folder must have the same fields, and this one "
-                f"differs from {first.heading.place} in {', '.join(sorted(differences or ['order']))}"
-            )
-        return layout
 
     def _collect_catalogue(self, rows: pl.DataFrame) -> None:
         if described := [field for field in ("part", "tags") if field in rows]:
@@ -144,3 +204,13 @@ class LogReader:
             ):
                 contents = self._own.lectures if row["kind"] == LECTURE else self._own.questions
                 add_content(contents, row["content"], Content(row.get("part"), split_tags(row.get("tags"))))
+                if row.get("part") not in (None, contents[row["content"]].part):
+                    self._moved.add(row["content"])
+
+
+def _unused_cells(chunk: Chunk, fields: Fields) -> pl.Series:
+    """A hash for each row. Two rows that differ in an unused cell may be the answers to two blanks."""
+    columns = [str(index) for index in fields.unused if not is_row_counter(chunk.heading.names[index])]
+    if not columns:
+        return pl.zeros(len(chunk.frame), pl.UInt64, eager=True)
+    return chunk.frame.select(pl.col(columns).fill_null("")).hash_rows()

@@ -61,6 +61,7 @@ class QuestionBank:
 class Simulation:
     """A `Dataset` that makes each block when it is asked for. Learners are numbered from 1."""
 
+    times_mark_answers = False
     has_row_ids = True
 
     def __init__(self, lengths: Array, bank: QuestionBank, seed: int) -> None:

@@ -12,9 +12,10 @@ from edformer.events import Log
 from edformer.files import replacing
 from edformer.logs.blocks import BLOCK_EVENTS, digest_of
 from edformer.logs.dataset import Dataset, LoadedDataset, blocks
+from edformer.logs.doubts import Doubts
 from edformer.logs.formats.hdf5 import PreparedDataset, PreparedWriter, is_prepared
-from edformer.logs.formats.tables import Warn
 from edformer.logs.layouts.catalogues import completed, read_catalogue
+from edformer.logs.notes import Notes, Warn
 from edformer.logs.options import ReadOptions
 from edformer.logs.reader import LogReader
 from edformer.logs.spill import regrouped
@@ -37,9 +38,14 @@ def open_log(
     source = find_source(path, questions, lectures, options, known=known, warn=warn)
     if isinstance(source, PreparedDataset):
         return source
-    log = source.histories(pl.concat(source.rows(), rechunk=True))
-    source.warn_of_doubts()
-    return LoadedDataset(log, source.catalogue, digest_of([log]), source.has_row_ids)
+    [log] = source.histories([pl.concat(source.rows(), rechunk=True)])
+    return LoadedDataset(
+        log,
+        source.catalogue,
+        digest_of([log]),
+        source.has_row_ids,
+        times_mark_answers=source.times_mark_answers,
+    )
 
 
 def find_source(
@@ -52,27 +58,30 @@ def find_source(
     warn: Warn = lambda message: None,
 ) -> Source:
     """Reads the catalogue files, and none of the log's rows yet."""
-    given = read_catalogue(questions, lectures, options, warn)
+    notes = Notes(warn)
+    given = read_catalogue(questions, lectures, options, notes.say)
     if is_prepared(path):
         if options != _DEFAULTS:
             warn(f"{path} is already prepared, so the reading options apply only to catalogue files")
-        return PreparedDataset(path, given, known or Catalogue())
+        return PreparedDataset(path, given, known or Catalogue(), notes)
     files = [file for file in (questions, lectures) if file]
-    return LogReader(path, completed(given, known or Catalogue()), options, warn, files)
+    return LogReader(path, completed(given, known or Catalogue()), options, notes, files)
 
 
 @contextmanager
 def streamed(source: Source, scratch: Path | None, block_rows: int = BLOCK_EVENTS) -> Iterator[Iterator[Log]]:
     """The log as blocks of randomly mixed learners, by way of a temporary folder in `scratch`.
 
-    The source's catalogue is complete once the blocks have been taken.
+    The source's catalogue and notes are complete once the blocks have been taken.
     """
     if isinstance(source, PreparedDataset):
-        yield blocks(source)
+        doubts = Doubts()
+        yield map(doubts.add, blocks(source))
+        if not source.holds_notes:
+            doubts.say(source.catalogue, source.notes)
         return
     with TemporaryDirectory(prefix=".edformer-", dir=scratch) as folder:
-        yield map(source.histories, regrouped(source.rows(), Path(folder), block_rows))
-    source.warn_of_doubts()
+        yield source.histories(regrouped(source.rows(), Path(folder), block_rows))
 
 
 def prepare(source: Source, out: Path, block_rows: int = BLOCK_EVENTS) -> None:
@@ -83,4 +92,6 @@ def prepare(source: Source, out: Path, block_rows: int = BLOCK_EVENTS) -> None:
         PreparedWriter(temporary) as writer,
     ):
         digest = digest_of(map(writer.add, logs))
-        writer.finish(source.catalogue, digest, source.has_row_ids)
+        writer.finish(
+            source.catalogue, digest, source.has_row_ids, source.times_mark_answers, source.notes.said
+        )

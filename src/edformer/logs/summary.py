@@ -1,13 +1,14 @@
 """How a log was understood, for `edformer inspect`."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from edformer.catalogue import Catalogue
-from edformer.events import LECTURE, LONG_CONTAINER, NO_TIME, UNKNOWN, Log
+from edformer.catalogue import Catalogue, Content
+from edformer.events import LECTURE, NO_TIME, UNKNOWN, Log
 from edformer.ids import id_of
 from edformer.logs.blocks import container_of_events, digest_of, learner_range
 from edformer.logs.reader import LogReader
@@ -19,6 +20,7 @@ _SAMPLE = 5
 @dataclass(frozen=True)
 class Reading:
     format: str
+    layout: str
     header: str  # its place
     columns: dict[str, list[str]]  # headers by field
     unused_columns: list[str]
@@ -28,15 +30,25 @@ class Reading:
 
     @classmethod
     def of(cls, reader: LogReader) -> "Reading":
-        layout = reader.layout
-        heading = layout.heading
-        columns = {name: [heading.names[index] for index in found] for name, found in layout.columns.items()}
-        times = reader.clock.description
+        fields, times = reader.fields, reader.clock.description
+        heading, layout = fields.heading, reader.table.layout
+        if times == "none":
+            by = (
+                f"are sorted by {fields.name('order')!r}"
+                if "order" in fields
+                else "go by the order of the file"
+            )
+            times = f"none, so rows {by}"
         return cls(
             heading.format,
+            layout.name,
             heading.place,
-            columns,
-            layout.unused,
+            {name: [heading.names[index] for index in found] for name, found in fields.columns.items()},
+            [
+                name
+                for index in fields.unused
+                if not re.fullmatch(layout.consumes, name := heading.names[index])
+            ],
             times,
             reader.row_count,
             reader.merged_count,
@@ -65,18 +77,6 @@ class Summary:
     digest: str = ""
     sample: list[dict[str, Any]] = field(default_factory=list)  # the first events of one learner
 
-    def doubts(self) -> list[str]:
-        if self.largest_container > LONG_CONTAINER:
-            found = f"a container holds {self.largest_container:,} events of one learner"
-        elif self.containers == self.learners < self.events:
-            found = "each learner's events are all in one container"
-        else:
-            return []
-        return [
-            f"{found}. Predictions do not learn from outcomes in their own container: unless these questions "
-            "were shown together, leave the column out with --column container="
-        ]
-
 
 class Tally:
     def __init__(self, logs: Iterable[Log]) -> None:
@@ -87,7 +87,11 @@ class Tally:
 
     def summary(self, catalogue: Catalogue) -> Summary:
         summary = self._summary
-        listed = [catalogue.questions[id_] for id_ in self._questions if id_ in catalogue.questions]
+        listed = [
+            content
+            for id_ in self._questions
+            if (content := catalogue.questions.get(id_, Content())) != Content()
+        ]
         summary.learners, summary.events = len(self._lengths), sum(self._lengths)
         summary.median_history, summary.longest_history = int(np.median(self._lengths)), max(self._lengths)
         summary.questions, summary.questions_in_catalogue = len(self._questions), len(listed)

@@ -11,7 +11,7 @@ from edformer.errors import EdFormerError, NewerFormat
 from edformer.ids import code_of
 from edformer.logs import spill
 from edformer.logs.dataset import blocks
-from edformer.logs.formats import text
+from edformer.logs.formats import hdf5, text
 from edformer.logs.simulator import simulate
 from edformer.logs.source import find_source, open_log, prepare
 from edformer.logs.writer import riiid_frame
@@ -68,6 +68,18 @@ def test_a_file_of_version_1_is_read():
     assert dataset.catalogue == Catalogue({"q1": Content("5", ("a", "b"), 2)}, {"9": Content("1", ("a",))})
 
 
+def test_a_file_of_version_2_is_read_with_its_notes(read):
+    dataset = read.dataset(VERSION_1.with_name("dataset-v2.h5"))
+    assert dataset.block(0).events[["content", "container", "time", "outcome"]].tolist() == [
+        (1, 1_700_000_000_000, 1_700_000_000_000, 1),
+        (2, 1_700_000_000_000, 1_700_000_000_000, 0),
+        (1, -1, 1_700_000_060_000, 0),
+    ]
+    assert dataset.times_mark_answers
+    assert read.noted("exact copies of an earlier row, merged into it: 1.")
+    assert not read.dataset(VERSION_1).times_mark_answers
+
+
 def test_catalogue_files_win_over_the_stored_catalogue(read):
     catalogue = read.dataset(VERSION_1, questions="item,tags\nq1,z\n").catalogue
     assert catalogue.questions == {"q1": Content("5", ("z",), 2)}
@@ -76,7 +88,7 @@ def test_catalogue_files_win_over_the_stored_catalogue(read):
 def test_a_newer_a_foreign_or_a_damaged_file_is_refused(read):
     path = Path(shutil.copy(VERSION_1, read.folder))
     with h5py.File(path, "r+") as file:
-        file.attrs["version"] = 2
+        file.attrs["version"] = hdf5.VERSION + 1
         events_at = file["blocks/0/events"].id.get_chunk_info(0).byte_offset
     with pytest.raises(NewerFormat):
         open_log(path)

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import zipfile
 
 import polars as pl
@@ -45,6 +46,17 @@ def test_a_malformed_row_is_refused(read, row, cause):
     assert read.refusal(f"{HEADER}1,2,1,,\n{row}\n").startswith(f"log.csv, line 3: {cause}")
 
 
+@pytest.mark.parametrize(
+    "rows", ["1,2\n1,2,0,5\n", "1,2,0,5\n1,2\n", "1,2,1\n1,2\n1,2,0,5\n", "1,2,1\n1,2,0,\n1,2\n"]
+)
+def test_a_long_row_does_not_make_up_for_a_short_one(read, rows):
+    assert "the header has 3 cells" in read.refusal(HEADER + rows)
+
+
+def test_a_first_cell_that_looks_like_compressed_data_is_text(read):
+    assert read(f"{HEADER}x^2,1,1\n#b,1,0\n").learners == ["x^2", "#b"]
+
+
 def test_padding_before_a_quoted_cell_is_skipped(read):
     log = read('user, item\n"a, b", "7"\n')
     assert (log.learners, log.events["content"].tolist()) == (["a, b"], [7])
@@ -60,11 +72,36 @@ def test_the_encoding_is_recognised(read, encoding):
     assert len(read.notes) == (encoding == "cp1252")
 
 
-def test_another_script_needs_its_encoding_named(read):
-    contents = f"{HEADER}Юлия,1,1\n".encode("cp1251")
-    assert read.refusal(contents).startswith("log.csv, line 2: the text is neither UTF-8 nor Western")
-    assert read(contents, encoding="cp1251").learners == ["Юлия"]
+@pytest.mark.parametrize(
+    ("names", "encoding"), [("Юлия Иван Пётр Мария", "cp1251"), ("张伟 王芳 李娜 刘洋", "gbk")], ids=range(2)
+)
+def test_another_script_needs_its_encoding_named(read, names, encoding):
+    contents = (HEADER + "".join(f"{name},1,1\n" for name in names.split())).encode(encoding)
+    assert read.refusal(contents).startswith("log.csv: the text is neither Unicode nor Western")
+    assert read(contents, encoding=encoding).learners == names.split()
     assert "no such text encoding" in read.refusal(contents, encoding="zip")
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(
+    st.text(st.characters(min_codepoint=0xC0, categories=["Lo", "Ll", "So", "Sm"]), min_size=1, max_size=5)
+)
+def test_utf_8_is_never_taken_for_another_encoding(read, name):
+    assert read(f"{HEADER}{name},1,1\n", verbatim_ids=True).learners == [name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("padding", range(4))
+def test_the_first_accent_may_come_late_and_at_the_edge_of_a_block(read, monkeypatch, encoding, padding):
+    monkeypatch.setattr(text, "_PIECE", 400)
+    rows = f"a{'x' * padding},1,1\n" + "a,1,1\n" * 125 + "José Müller,1,1\nRenée,1,0\n" * 40
+    assert read((HEADER + rows).encode(encoding)).learners[-2:] == ["José Müller", "Renée"]
+
+
+def test_text_that_changes_its_encoding_is_refused_with_the_line(read, monkeypatch):
+    monkeypatch.setattr(text, "_PIECE", 400)
+    contents = (f"{HEADER}Zoë,1,1\n" + "a,1,1\n" * 100).encode() + "Zoë,1,1\n".encode("cp1252")
+    assert read.refusal(contents).startswith("log.csv, line 103: the text is not utf_8")
 
 
 def test_a_line_past_the_limit_is_refused(read):
@@ -86,7 +123,7 @@ def test_a_file_that_decompresses_past_a_limit_is_refused(read):
         (b"PAR1 and no more", "the Parquet data cannot be read"),
         (b"PK\x03\x04 and no more", "cannot be read as a workbook"),
         (b"BZh91AY", "decompress it first"),
-        ('[{"user": 1}]', "is a JSON array"),
+        ('[{"user": 1},\n{"user"]', "line 2: the JSON is broken"),
         ('{"user": 1, "item": 2}\n\n{"user": 1,\n', "line 3: each line must be one JSON object"),
         ('{"user": "\\ud800", "item": 2}\n', "half a character"),
     ],
@@ -160,8 +197,71 @@ def test_sheets_that_look_alike_need_the_flag(read):
 def test_a_workbook_past_a_limit_is_refused_before_it_is_loaded(read):
     stray = workbook(data={(0, 0): ["user", "item"], (1_000_000, 16_000): ["x"]})
     assert "limit of 50,000,000 cells" in read.refusal(stray)
+    just_inside = workbook(data={(0, 0): ["user", "item"], (49_000, 1000): ["x"]})
+    assert "a workbook with 3 filled cells has a limit of 2,000,000" in read.refusal(just_inside)
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w") as archive:
         archive.writestr("xl/sharedStrings.xml", "x")
         archive.filelist[0].file_size = 2 << 30
     assert "limit of 1 GiB" in read.refusal(data.getvalue())
+
+
+@pytest.mark.parametrize("title", ["Notes\n", "\n", "a,b,c\n"])
+def test_a_header_past_row_100_gets_a_message_with_that_limit(read, title):
+    assert read(title * 99 + f"{HEADER}a,1,1\n").learners == ["a"]
+    assert "within the first 100 rows" in read.refusal(title * 100 + f"{HEADER}a,1,1\n")
+    late = {(0, 0): ["Notes"], (100, 0): ["user", "item"], (101, 0): ["a", 1]}
+    assert "within the first 100 rows" in read.refusal(workbook(data=late))
+
+
+@pytest.mark.parametrize(
+    "contents",
+    ["1,2,3\n1,4,0\n", "1\t2\t3\n1\t4\t0\n", "1;2;3,0\n1;4;0,0\n", "1 2 3\n1 4 0\n", "workbook"],
+)
+def test_with_no_header_columns_are_numbered_and_no_row_is_lost(read, contents):
+    contents = workbook(data={(0, 0): [1, 2, 3], (1, 0): [1, 4, 0]}) if contents == "workbook" else contents
+    columns = {"learner": "1", "content": "2", "outcome": "3"}
+    log = read(contents, no_header=True, columns=columns, pass_mark=1, questions="item,tags\n2,x\n")
+    assert log.events[["content", "outcome"]].tolist() == [(2, 1), (4, 0)]
+
+
+def test_a_first_answer_is_not_taken_for_the_header_in_silence(read):
+    contents = "wren,halving,True\nwren,doubling,False\n"
+    assert "--no-header" in read.refusal(contents)
+    assert "HEADER" not in read.refusal(contents)
+    read(contents, columns={"learner": "wren", "content": "halving", "outcome": "True"})
+    assert read.noted("looks like an answer")
+
+
+ROWS = [
+    {"by": {"id": "a"}, "item": n, "marks": {"ok": n == 1}, "in": [{"skill": "x"}, {"skill": "y"}]}
+    for n in (1, 2)
+]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "\n".join(map(json.dumps, ROWS)),
+        json.dumps(ROWS),
+        json.dumps(ROWS, indent=2),
+        json.dumps({"count": 2, "data": ROWS}),
+        json.dumps({"count": 2, "data": ROWS}, indent=2),
+        json.dumps([row | {"padding": "x" * text.MAX_LINE} for row in ROWS]),
+    ],
+    ids=range(6),
+)
+def test_json_may_be_nested_and_in_one_document(read, contents):
+    dataset = read.dataset(contents, columns={"learner": "by.id", "outcome": "marks.ok", "tags": "in.skill"})
+    assert dataset.block(0).events[["content", "outcome"]].tolist() == [(1, 1), (2, 0)]
+    assert dataset.catalogue.questions["1"].tags == ("x", "y")
+
+
+def test_an_unused_object_may_have_any_number_of_keys(read):
+    lines = (json.dumps({"user": "a", "item": n, "seen": {f"k{n}": 1}}) for n in range(1200))
+    assert len(read("\n".join(lines)).events) == 1200
+
+
+def test_a_json_document_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr("edformer.logs.formats.json._MAX_DOCUMENT", 100)
+    assert "write one object a line" in read.refusal(json.dumps(ROWS))

@@ -103,3 +103,33 @@ def test_time_spent_is_used_once_its_unit_is_known(read):
 def test_in_riiids_layout_a_span_of_weeks_is_not_taken_for_seconds_since_1970(read, later):
     rows = "".join(f"1,1,{time}\n" for time in [0, *later])
     assert read.field("time", f"user_id,content_id,timestamp\n{rows}") == [0, *later]
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024/01/31 3:05:00 PM GMT+1", "2024/01/31 7:05:00 AM MST", "2024-01-31 15:05 CET"]
+)
+def test_a_zone_may_be_named(read, cell):
+    assert read.field("time", times(cell)) == [MOMENT]
+
+
+def test_time_spent_may_be_an_iso_duration(read):
+    contents = "user,item,duration_ms\n1,1,PT1M2.5S\n1,1,P1DT1H\n1,1,\n"
+    assert read.field("prior_elapsed", contents)[1:] == [62_500, 90_000_000]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "marks"),
+    [
+        ("answered_at", ["2024-01-31 14:05", "2024-01-31 14:06"], True),
+        ("end_time", ["1706709900", "1706709960"], True),
+        ("answered_at", ["2024-01-31", "2024-02-01"], False),
+        ("start_time", ["2024-01-31 14:05", "2024-01-31 14:06"], False),
+    ],
+)
+def test_times_that_mark_the_answer_are_known_by_their_header(read, header, cells, marks):
+    assert read.dataset(times(*cells, header=header)).times_mark_answers == marks
+    assert read.noted("--current-gap") == marks
+
+
+def test_a_time_with_no_date_may_be_the_time_spent(read):
+    assert "--column elapsed=" in read.refusal(times("00:00:08"))

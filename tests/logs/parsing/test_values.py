@@ -56,3 +56,15 @@ def test_an_id_that_cannot_be_kept_is_refused(read, id_, cause):
 
 def test_a_blank_container_is_one_of_its_own(read):
     assert read.field("container", column("container", "3.0", "", "NaN")) == [3, NO_ID, NO_ID]
+
+
+@pytest.mark.parametrize("code", ["-1", "99", "absent"])
+def test_a_code_for_no_answer_is_not_advised_a_pass_mark(read, code):
+    contents = f"user,item,correct\na,1,0\na,2,{code}\na,3,1\n"
+    assert read.refusal(contents).endswith(f"use --missing {code}")
+    assert read.field("outcome", contents, missing=(code,)) == [0, -1, 1]
+    assert read.field("outcome", contents.replace("-1", "-1.0"), missing=(code.upper(),), pass_mark=1) == [
+        0,
+        -1,
+        1,
+    ]

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -12,12 +13,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from edformer.errors import EdFormerError
-from edformer.logs.formats.chunks import HEADER_SEARCH, Chunk, Heading, header_rank
+from edformer.logs.formats.chunks import HEADER_SEARCH, Chunk, Heading, header_rank, numbers_for
 from edformer.logs.formats.text import MAX_LINE
 from edformer.logs.layouts.columns import Vocabulary
 
 _SEPARATORS = {",": "commas", "\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces"}
 _MAX_COLUMNS = 5000
+_LONE_RETURN = re.compile(r"\r(?!\n)")
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,24 @@ class _Records:
     next_line: int
 
 
-def read_delimited(path: Path, pieces: Iterator[str], vocabulary: Vocabulary) -> Iterator[Chunk]:
+def read_delimited(path: Path, pieces: Iterator[str], vocabulary: Vocabulary | None) -> Iterator[Chunk]:
+    """Without a vocabulary, the file has no header."""
     csv.field_size_limit(MAX_LINE)
     start = io.StringIO(next(pieces), newline="")
-    heading, line = _find_heading(path, start, vocabulary)
+    heading, line = _find_heading(path, start, vocabulary) if vocabulary else _number_columns(path, start)
     separator = heading.separator or ","
     # Spaces before a quoted cell are padding only if the header has them too.
-    padded = separator == " " or f"{separator} " in start.getvalue()[: start.tell()].splitlines()[-1]
-    if vocabulary.count(heading.names) < 2:  # so that a wrong header is reported before its rows' widths
+    header = start.getvalue()[: start.tell()].splitlines()[-1] if vocabulary else ""
+    padded = separator == " " or f"{separator} " in header
+    if vocabulary and vocabulary.count(heading.names) < 2:  # a wrong header explains its rows' widths
         yield _chunk(path, heading, _split_plain("", separator, line))
     for piece in chain([start.read()], pieces):
         if '"' in piece or separator == " ":
             records = _split_quoted(path, piece, pieces, separator, padded, line)
+        elif (frame := _split_regular(piece, separator, len(heading.names))) is not None:
+            yield Chunk.of(heading, f"{path}, line", line + np.arange(len(frame)), frame.get_columns())
+            line += len(frame)
+            continue
         else:
             records = _split_plain(piece, separator, line)
         line = records.next_line
@@ -67,13 +75,42 @@ def _find_heading(path: Path, start: io.StringIO, vocabulary: Vocabulary) -> tup
     if not found:
         raise EdFormerError(f"{path}, line 1: a quoted cell does not end with its quotation mark")
     names, separator, line, end = found
-    if len(names) > _MAX_COLUMNS:
-        raise EdFormerError(f"{path}, line {line}: there are more columns than the limit of {_MAX_COLUMNS:,}")
     while len(names) > 1 and not names[-1].strip():
         names.pop()
     start.seek(end)
-    format_ = f"text with {_SEPARATORS[separator]} between cells"
-    return Heading(tuple(names or [""]), f"{path}, line {line}", format_, separator), line + 1
+    return _heading(f"{path}, line {line}", tuple(names or [""]), separator), line + 1
+
+
+def _number_columns(path: Path, start: io.StringIO) -> tuple[Heading, int]:
+    """The separator is the one that gives each of the first rows the most cells. Spaces come last."""
+    lines = [line for line in islice(start, HEADER_SEARCH) if line.strip()] or [""]
+    start.seek(0)
+    tables = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in _SEPARATORS}
+    least = {mark: min(map(len, rows)) for mark, rows in tables.items()}
+    separator = max(least, key=lambda mark: min(least[mark], 1.5) if mark == " " else least[mark])
+    names = numbers_for(tables[separator][0] or [""])
+    return replace(_heading(str(path), names, separator), numbered=True), 1
+
+
+def _heading(place: str, names: tuple[str, ...], separator: str) -> Heading:
+    if len(names) > _MAX_COLUMNS:
+        raise EdFormerError(f"{place}: there are more columns than the limit of {_MAX_COLUMNS:,}")
+    return Heading(names, place, f"text with {_SEPARATORS[separator]} between cells", separator)
+
+
+def _split_regular(piece: str, separator: str, width: int) -> pl.DataFrame | None:
+    """None unless every line has the header's width: Polars is quick, but cannot say which line has not."""
+    lines = piece.count("\n") + (not piece.endswith("\n"))
+    if piece.count(separator) != lines * (width - 1) or ("\r" in piece and _LONE_RETURN.search(piece)):
+        return None
+    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    try:
+        frame = pl.read_csv(
+            piece.encode(), has_header=False, separator=separator, quote_char=None, schema=schema
+        )
+    except (pl.exceptions.PolarsError, OSError):
+        return None
+    return frame.fill_null("") if len(frame) == lines else None
 
 
 def _split_plain(piece: str, separator: str, line: int) -> _Records:

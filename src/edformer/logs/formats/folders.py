@@ -10,9 +10,10 @@ import polars as pl
 
 from edformer.errors import EdFormerError
 from edformer.logs.blocks import batched
-from edformer.logs.formats.chunks import CHUNK_ROWS, Chunk
-from edformer.logs.formats.tables import Warn, read_table
-from edformer.logs.layouts.columns import FILE_NAME, Vocabulary
+from edformer.logs.formats.chunks import CHUNK_ROWS, NAME, Chunk
+from edformer.logs.formats.tables import read_table
+from edformer.logs.layouts.columns import Vocabulary
+from edformer.logs.notes import Warn
 from edformer.logs.options import ReadOptions
 
 _TABLE = re.compile(
@@ -28,7 +29,7 @@ def read_folder(
 ) -> Iterator[Chunk]:
     """Joins the rows of small files, since a log can be a million of them."""
     chunks = (
-        _with_learner(chunk, name, vocabulary)
+        Chunk(chunk.heading, chunk.frame.with_columns(pl.lit(name).alias(NAME)))
         for path, name in _tables(folder, warn, catalogue_files)
         for chunk in read_table(path, vocabulary, options, warn)
     )
@@ -49,7 +50,7 @@ def _tables(folder: Path, warn: Warn, catalogue_files: list[Path]) -> list[tuple
         elif not catalogues or path.resolve() not in catalogues:
             tables.append((path, match[1]))
     if not tables:
-        raise EdFormerError(f"{folder}: the folder holds no CSV, TSV, Parquet, JSON lines or Excel file")
+        raise EdFormerError(f"{folder}: the folder holds no CSV, TSV, Parquet, JSON or Excel file")
     if others:
         warn(f"{len(others):,} files were left out for their suffix, such as {min(others)}")
     return sorted(
@@ -57,16 +58,6 @@ def _tables(folder: Path, warn: Warn, catalogue_files: list[Path]) -> list[tuple
     )
 
 
-def _with_learner(chunk: Chunk, name: str, vocabulary: Vocabulary) -> Chunk:
-    """A file with answers and no column for the learner is one learner's, and is named after them."""
-    heading = chunk.heading
-    found = vocabulary.find(heading.names, heading.place)
-    if "learner" in found:
-        return chunk
-    if not found.keys() & {"outcome", "option", "time"}:
-        raise EdFormerError(
-            f"{heading.place}: no column holds a learner, an answer or a time. If the file is a catalogue, "
-            "give it with --questions or --lectures; otherwise move it out, or name its columns with --column"
-        )
-    frame = chunk.frame.with_columns(pl.lit(name).alias(str(len(heading.names))))
-    return Chunk(replace(heading, names=(*heading.names, FILE_NAME)), frame)
+def stem(path: Path) -> str:
+    match = _TABLE.fullmatch(path.name)
+    return match[1] if match else path.stem

@@ -1,7 +1,8 @@
 """The prepared log: an HDF5 file that is read a block at a time.
 
 `blocks/N` holds `events`, `offsets`, and `text`: the learners and the hashed ids, as JSON.
-`catalogue` is JSON too.
+`catalogue` is JSON too, and so are the `notes` that reading the log gave.
+Version 1 lacks those notes, and the attribute `times_mark_answers`.
 """
 
 import io
@@ -19,9 +20,10 @@ from edformer.errors import EdFormerError, NewerFormat
 from edformer.events import Log
 from edformer.logs.formats.tables import HDF5_MARK, first_bytes
 from edformer.logs.layouts.catalogues import completed
+from edformer.logs.notes import Notes
 
 FORMAT = "edformer-log"
-VERSION = 1
+VERSION = 2
 
 
 def is_prepared(path: Path) -> bool:
@@ -75,10 +77,18 @@ class PreparedWriter:
         self._sink.check()
         return log
 
-    def finish(self, catalogue: Catalogue, digest: str, has_row_ids: bool) -> None:
+    def finish(
+        self, catalogue: Catalogue, digest: str, has_row_ids: bool, times_mark_answers: bool, notes: list[str]
+    ) -> None:
+        _store_json(self._file, "notes", [note.encode(errors="replace").decode() for note in notes])
         _store_json(self._file, "catalogue", catalogue.to_json())
         self._file.attrs.update(
-            format=FORMAT, version=VERSION, digest=digest, has_row_ids=has_row_ids, event_count=self._events
+            format=FORMAT,
+            version=VERSION,
+            digest=digest,
+            has_row_ids=has_row_ids,
+            times_mark_answers=times_mark_answers,
+            event_count=self._events,
         )
 
 
@@ -98,9 +108,10 @@ def _load_json(group: h5py.Group, name: str) -> Any:
 class PreparedDataset:
     """Opens the file for each block, so it needs no closing and any thread may read."""
 
-    def __init__(self, path: Path, given: Catalogue, known: Catalogue) -> None:
+    def __init__(self, path: Path, given: Catalogue, known: Catalogue, notes: Notes) -> None:
         """The catalogue files that are `given` win over the stored catalogue, and that over `known`."""
         self._path = path
+        self.notes = notes
         with self._open() as file:
             if file.attrs.get("format") != FORMAT:
                 raise EdFormerError(f"{path} is an HDF5 file that `edformer prepare` did not write")
@@ -113,6 +124,11 @@ class PreparedDataset:
             self.has_row_ids = bool(file.attrs["has_row_ids"])
             self.event_count = int(file.attrs["event_count"])
             self.block_count = len(file["blocks"])
+            self.times_mark_answers = bool(file.attrs.get("times_mark_answers"))
+            self.holds_notes = bool(file.attrs["version"] > 1)
+            stored = _load_json(file, "notes") if self.holds_notes else []
+        for note in stored:
+            notes.say(note)
 
     def block(self, index: int) -> Log:
         with self._open() as file:

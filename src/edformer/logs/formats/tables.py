@@ -1,6 +1,6 @@
 """Reads a file as a table, in whichever format its first bytes show."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -8,14 +8,13 @@ from edformer.errors import EdFormerError
 from edformer.logs.formats.chunks import Chunk
 from edformer.logs.formats.delimited import read_delimited
 from edformer.logs.formats.excel import read_excel
-from edformer.logs.formats.jsonlines import json_heading, read_json_lines
+from edformer.logs.formats.json import is_json, read_json
 from edformer.logs.formats.parquet import read_parquet
-from edformer.logs.formats.text import open_text
+from edformer.logs.formats.sequences import read_sequences, shape_of
+from edformer.logs.formats.text import WESTERN, open_text
 from edformer.logs.layouts.columns import Vocabulary
+from edformer.logs.notes import Warn
 from edformer.logs.options import ReadOptions
-
-Warn = Callable[[str], None]
-"""Tells the user of a guess that was made, or of something that was left out."""
 
 HDF5_MARK = b"\x89HDF"
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -54,17 +53,11 @@ def read_table(path: Path, vocabulary: Vocabulary, options: ReadOptions, warn: W
 def _read_text(path: Path, vocabulary: Vocabulary, options: ReadOptions, warn: Warn) -> Iterator[Chunk]:
     with open_text(path, options) as text:
         pieces = text.pieces()
-        first = next(pieces, "")
-        opening = "".join(first[:1000].split())
-        if opening.startswith("[{"):
-            raise EdFormerError(f"{path} is a JSON array: write one object a line, as `jq -c '.[]'` does")
-        if opening.startswith("{") or (
-            opening and {".jsonl", ".ndjson"} & set(map(str.lower, path.suffixes))
-        ):
-            heading = json_heading(path, chain([first], pieces))
-            with open_text(path, options) as again:
-                yield from read_json_lines(path, again.pieces(), heading)
-        elif first.strip() or any(piece.strip() for piece in pieces):
-            yield from read_delimited(path, chain([first], pieces), vocabulary)
-        if text.guessed_encoding:
+        if is_json(text):
+            yield from read_json(text, vocabulary, options)
+        elif shape := shape_of(text, vocabulary, options):
+            yield from read_sequences(text, shape)
+        elif (first := next(pieces, "")).strip() or any(piece.strip() for piece in pieces):
+            yield from read_delimited(path, chain([first], pieces), None if options.no_header else vocabulary)
+        if text.encoding == WESTERN and not options.encoding:
             warn(f"{path} is not UTF-8 and was read as Windows-1252: if its text looks wrong, use --encoding")

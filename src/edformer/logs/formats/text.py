@@ -3,91 +3,125 @@
 import codecs
 import gzip
 import io
-import re
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from edformer.errors import EdFormerError
 from edformer.logs.options import ReadOptions
 
 MAX_LINE = 1 << 20  # characters
 MAX_INFLATION = 200  # real logs shrink 3 to 30 times
+WESTERN = "cp1252"
 _ANY_INFLATION = 4 << 20  # characters that a file may give however small it is
-_PIECE = 8 << 20
-
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-_UNDECODED = re.compile("[\udc80-\udcff]")
-_OTHER_SCRIPT = re.compile("[\udc80-\udcff]{4}")  # accents never come four in a row
-_WINDOWS_1252 = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
-}
+_PIECE = 8 << 20  # bytes
+# Given every encoding to choose from, the library takes small Western files for others.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", WESTERN]
 
 
 class Text:
+    """It can be read once, by `pieces` or by `whole`."""
+
     def __init__(
-        self, path: Path, file: io.BufferedReader, stream: io.TextIOWrapper, options: ReadOptions
+        self,
+        path: Path,
+        file: io.BufferedReader,
+        data: io.BufferedReader | gzip.GzipFile,
+        options: ReadOptions,
     ) -> None:
         self.path = path
-        self.encoding = stream.encoding
-        self.guessed_encoding = False
-        self._stream = stream
-        self._options = options
+        self.encoding: str | None = None  # until a block needs one
         self._file = file
-        self._size = 0
+        self._data = data
+        self._options = options
         self._lines = 0
+        self._ended = False
+        self._blocks = self._decoded()
+        self.start = next(self._blocks, "").removeprefix("\ufeff")
 
     def pieces(self) -> Iterator[str]:
         """Whole lines, with their endings as they are in the file."""
-        while piece := self._read():
-            if not piece.isascii():
-                piece = self._decode_rest(piece if self._size else piece.removeprefix("\ufeff"))
-            self._check_limits(piece)
-            self._size += len(piece)
-            self._lines += _count_lines(piece)
-            yield piece
+        rest, size, line = "", 0, 1
+        for block in chain([self.start], self._blocks):
+            text, size = rest + block, size + len(block)
+            self._check_lines(text, line)
+            self._check_size(size)
+            end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1  # a last \r may be half of an ending
+            piece, rest = (text, "") if self._ended else (text[:end], text[end:])
+            line = self._lines + 1 - _count_lines(rest)
+            if piece:
+                yield piece
 
-    def _read(self) -> str:
-        try:
-            return self._stream.read(_PIECE) + self._stream.readline(MAX_LINE + 1)
-        except UnicodeError as error:
-            raise self._refusal(
-                "", f"from here on, the text is not all {self.encoding}: use --encoding"
-            ) from error
+    def whole(self, limit: int) -> str | None:
+        """None if there are more than `limit` characters."""
+        blocks, size = [], 0
+        for block in chain([self.start], self._blocks):
+            blocks.append(block)
+            size += len(block)
+            if size > limit:
+                return None
+            self._check_size(size)
+        return "".join(blocks)
 
-    def _decode_rest(self, piece: str) -> str:
-        undecoded = _UNDECODED.search(piece)
-        if not undecoded:
-            return piece
-        if self._options.encoding:
-            raise self._refusal(
-                piece[: undecoded.start()], f"the text is not {self.encoding}: change --encoding"
+    def _decoded(self) -> Iterator[str]:
+        decoder, last = None, ""
+        while block := self._block():
+            # Every encoding agrees on ASCII, and a log's first accent can come after millions of rows.
+            if decoder is None and (self._options.encoding or not block.isascii() or b"\0" in block[:64]):
+                self.encoding = self._encoding_of(block)
+                decoder = codecs.getincrementaldecoder(self.encoding)()
+            self._ended = not self._data.peek(1)
+            try:
+                text = decoder.decode(block, self._ended) if decoder else block.decode()
+            except UnicodeError as error:
+                before = block[: getattr(error, "start", 0)].decode(self.encoding or "", "ignore")
+                raise EdFormerError(
+                    f"{self.path}, line {self._lines + _count_lines(before) + 1}: the text is not "
+                    f"{self.encoding}: save all of it in one encoding, and name that with --encoding"
+                ) from None
+            self._lines += _count_lines(text) - (last == "\r" and text.startswith("\n"))
+            last = text[-1:]
+            yield text
+
+    def _block(self) -> bytes:
+        """Goes on to a byte that ends a character, since the library rejects an encoding for half of one."""
+        blocks = [self._data.read(_PIECE + -_PIECE % 4)]
+        while blocks[-1][-1:] >= b"\x80" and len(blocks) < 4096:
+            blocks.append(self._data.read(4))
+        return b"".join(blocks)
+
+    def _encoding_of(self, block: bytes) -> str:
+        if not self._options.encoding and b"\0" not in block[:64]:
+            # The library weighs how natural a text looks, and so takes some short UTF-8 files for Western.
+            with suppress(UnicodeError):
+                block.decode()
+                return "utf_8"
+        match = from_bytes(block, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+        if match and (match.bom or not self._options.encoding):
+            return match.encoding
+        if not self._options.encoding:
+            raise EdFormerError(
+                f"{self.path}: the text is neither Unicode nor Western: "
+                "name its encoding, as in --encoding cp1251, gbk or cp932"
             )
-        if script := _OTHER_SCRIPT.search(piece):
-            raise self._refusal(
-                piece[: script.start()],
-                "the text is neither UTF-8 nor Western: name it, as in --encoding cp1251, gbk or cp932",
-            )
-        self.guessed_encoding = True
-        return piece.translate(_WINDOWS_1252)
+        return self._options.encoding
 
-    def _check_limits(self, piece: str) -> None:
+    def _check_lines(self, text: str, first_line: int) -> None:
         start = 0
-        while len(piece) - start > MAX_LINE:
-            end = max(piece.rfind(ending, start, start + MAX_LINE + 1) for ending in "\r\n")
+        while len(text) - start > MAX_LINE:
+            end = max(text.rfind(ending, start, start + MAX_LINE + 1) for ending in "\r\n")
             if end < 0:
-                raise self._refusal(
-                    piece[:start], f"the line is longer than the limit of {MAX_LINE:,} characters"
+                raise EdFormerError(
+                    f"{self.path}, line {first_line + _count_lines(text[:start])}: "
+                    f"the line is longer than the limit of {MAX_LINE:,} characters"
                 )
             start = end + 1
-        size = self._size + len(piece)
+
+    def _check_size(self, size: int) -> None:
         if size > max(_ANY_INFLATION, MAX_INFLATION * self._file.tell()):
             raise EdFormerError(
                 f"{self.path} decompresses to more than the limit of {MAX_INFLATION} times its size: "
@@ -95,9 +129,6 @@ class Text:
             )
         if size > self._options.max_gib * (1 << 30):
             raise too_large(self.path, self._options)
-
-    def _refusal(self, before: str, cause: str) -> EdFormerError:
-        return EdFormerError(f"{self.path}, line {self._lines + _count_lines(before) + 1}: {cause}")
 
 
 def too_large(path: Path, options: ReadOptions) -> EdFormerError:
@@ -110,32 +141,16 @@ def _count_lines(text: str) -> int:
 
 @contextmanager
 def open_text(path: Path, options: ReadOptions) -> Iterator[Text]:
+    try:
+        "a".encode(options.encoding or "utf-8")
+    except LookupError:
+        raise EdFormerError(f"--encoding {options.encoding}: there is no such text encoding") from None
     with path.open("rb") as file:
         gzipped = file.peek(2).startswith(b"\x1f\x8b")
         if not gzipped and path.stat().st_size > options.max_gib * (1 << 30):
             raise too_large(path, options)
         try:
             with gzip.GzipFile(fileobj=file) if gzipped else file as data:
-                encoding = _encoding(data.peek(64)[:64], options.encoding)
-                yield Text(
-                    path, file, io.TextIOWrapper(data, encoding, "surrogateescape", newline=""), options
-                )
+                yield Text(path, file, data, options)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise EdFormerError(f"{path}: the gzip data is damaged or cut short ({error})") from error
-
-
-def _encoding(start: bytes, named: str | None) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if named:
-        try:
-            "a".encode(named)
-        except LookupError:
-            raise EdFormerError(f"--encoding {named}: there is no such text encoding") from None
-        return named
-    # In UTF-16, Latin letters alternate with zero bytes.
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > len(high_bytes) / 2 and start.count(0) < len(start) * 0.6:
-            return encoding
-    return "utf-8"

@@ -10,8 +10,9 @@ from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError
 from edformer.events import UNKNOWN
 from edformer.logs.formats.chunks import Chunk, place_of
-from edformer.logs.formats.tables import Warn, read_table
+from edformer.logs.formats.tables import read_table
 from edformer.logs.layouts.columns import LECTURE_HEADERS, QUESTION_HEADERS, Vocabulary, describe
+from edformer.logs.notes import Warn
 from edformer.logs.options import ReadOptions
 from edformer.logs.parsing import values
 from edformer.logs.parsing.tags import parts_of, split_tags, tags_of
@@ -59,7 +60,9 @@ def _read(path: Path, name: str, options: ReadOptions, warn: Warn) -> Contents:
     }
     vocabulary = Vocabulary(_HEADERS[name], named)
     contents: Contents = {}
-    for chunk in read_table(path, vocabulary, replace(options, sheet=None), warn):
+    for chunk in read_table(
+        path, vocabulary, replace(options, sheet=None, no_header=False, layout="rows"), warn
+    ):
         for row, (id_, content) in enumerate(_entries(chunk, vocabulary, name, options)):
             add_content(contents, id_, content)
             kept = contents[id_]

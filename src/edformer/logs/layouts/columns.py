@@ -12,7 +12,7 @@ from edformer.logs.options import TimeUnit
 POSITION = "edformer_position"
 """Marks a file that EdFormer wrote: this column orders each history, and nothing is tidied or guessed."""
 FILE_NAME = "(name_of_the_file)"
-"""The column that a folder's files are given when each is one learner's."""
+"""The column that a file is given when it is one learner's."""
 
 _QUESTION = (
     "content_id question_id item_id problem_id exercise_id question item problem exercise problem_name "
@@ -28,15 +28,16 @@ _PART = "part part_id section"
 # The usual headers of each field, best first.
 LOG_HEADERS = {
     "learner": "user_id learner_id student_id anon_student_id pupil_id uid learner student user pupil "
-    f"username student_number student_no learner_name student_name student_email email {FILE_NAME}",
-    "content": _QUESTION,
+    f"username student_number student_no learner_name student_name student_email email "
+    f"itest_id {FILE_NAME}",
+    "content": f"{_QUESTION} card_id",
     "step": "step_name",
     "outcome": "answered_correctly correct is_correct correct_first_attempt first_attempt was_correct "
-    "correctness outcome result is_right success score",
+    "correctness outcome result is_right success score review_rating",
     "option": "user_answer chosen_option selected_option chosen_answer selected_answer option choice",
     "time": "timestamp time first_transaction_time start_time step_start_time datetime answered_at "
     "submitted_at date_answered time_answered attempted_at event_time created_at completed_at "
-    "end_time ts when",
+    "end_time ts when review_time",
     "date": "date",
     "order": f"{POSITION} order_id",
     "row": "row_id attempt_id order_id problem_log_id log_id transaction_id interaction_id event_id",
@@ -45,7 +46,7 @@ LOG_HEADERS = {
     "tags": _TAGS,
     "part": _PART,
     "elapsed": "elapsed_time ms_first_response step_duration duration time_spent time_taken "
-    "response_time elapsed",
+    "response_time elapsed review_duration",
     "prior_elapsed": "prior_question_elapsed_time",
     "prior_explanation": "prior_question_had_explanation",
 }
@@ -69,14 +70,14 @@ _TIME_QUALIFIERS = {"in", "utc", "unix", "epoch", *" ".join(_UNITS.values()).spl
 
 
 @lru_cache(maxsize=4096)
-def _words(header: str) -> list[str]:
+def words(header: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header))
     return re.findall(r"[^\W_]+", spaced.casefold())
 
 
 def plain(header: str) -> str:
     """`User ID`, `userId` and `user_id` are one name."""
-    return "".join(_words(header))
+    return "".join(words(header))
 
 
 def is_datashop_skill(header: str) -> bool:
@@ -85,13 +86,13 @@ def is_datashop_skill(header: str) -> bool:
 
 
 def unit_in(header: str) -> TimeUnit | None:
-    words = set(_words(header))
-    return next((unit for unit, names in _UNITS.items() if words & set(names.split())), None)
+    own = set(words(header))
+    return next((unit for unit, names in _UNITS.items() if own & set(names.split())), None)
 
 
 def _name(header: str, timed: bool) -> str:
     """The header of a time may add its unit or zone."""
-    return "".join(word for word in _words(header) if not (timed and word in _TIME_QUALIFIERS))
+    return "".join(word for word in words(header) if not (timed and word in _TIME_QUALIFIERS))
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,11 @@ class Vocabulary:
 
     def count(self, header: Sequence[str]) -> int:
         """How many fields a row would give as the header."""
-        return len(self._candidates(header))
+        return len(self.candidates(header))
 
     def find(self, header: Sequence[str], place: str) -> dict[str, list[int]]:
         """The columns of each field that is present. Only tags can have several."""
-        found = self._candidates(header)
+        found = self.candidates(header)
         for field, name in self.named.items():
             if name and field not in found:
                 raise EdFormerError(f"{place}: no column is named {name!r}; {describe(header)}")
@@ -118,7 +119,8 @@ class Vocabulary:
                 )
         return found
 
-    def _candidates(self, header: Sequence[str]) -> dict[str, list[int]]:
+    def candidates(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """As `find`, but it refuses nothing."""
         found = {}
         for field, name in self.named.items():
             same = [i for i, cell in enumerate(header) if name and cell.strip() == name.strip()]
@@ -130,10 +132,17 @@ class Vocabulary:
                 for field, rank in self._fields_of(cell):
                     matches.setdefault(field, {}).setdefault(rank, []).append(index)
         for field, ranked in matches.items():
-            found.setdefault(field, ranked[min(ranked)])
+            found.setdefault(field, self._as_spelled(field, header, ranked[min(ranked)]))
         if skills := [cell for cell in header if is_datashop_skill(cell)]:
             found.setdefault("tags", [index for index, cell in enumerate(header) if cell == skills[0]])
         return {field: found[field] for field in self.usual if found.get(field)}
+
+    def _as_spelled(self, field: str, header: Sequence[str], columns: list[int]) -> list[int]:
+        """Of `problem_log_id` and `problemlogid`, the one that is spelled as usual."""
+        if len(columns) == 1 or field == "tags":
+            return columns
+        usual = self.usual[field].split()
+        return [index for index in columns if header[index].strip().lower() in usual] or columns
 
     def _fields_of(self, cell: str) -> Iterator[tuple[str, int]]:
         for timed in (False, True):

@@ -14,7 +14,7 @@ from edformer.ids import as_id
 from edformer.logs.formats.chunks import LIST_SEPARATOR, Chunk
 from edformer.logs.formats.tables import read_table
 from edformer.logs.layouts.columns import LOG_HEADERS, Vocabulary
-from edformer.logs.layouts.layout import Layout
+from edformer.logs.layouts.fields import Fields
 from edformer.logs.options import ReadOptions
 from edformer.logs.parsing import values
 from edformer.logs.parsing.rows import parse_rows
@@ -51,15 +51,15 @@ def _chunks(path: Path) -> Iterator[Chunk]:
 
 
 def _rows(chunk: Chunk) -> Iterator[dict[str, Any]]:
-    layout = Layout.of(chunk.heading, _VOCABULARY, _OPTIONS)
-    if "group_num" not in layout:
+    fields = Fields.of(chunk.heading, _VOCABULARY, _OPTIONS)
+    if "group_num" not in fields:
         raise EdFormerError(f"{chunk.heading.place}: there is no column group_num")
     times = TimeSurvey(_OPTIONS)
-    rows = parse_rows(chunk, layout, times, _OPTIONS)
-    if "time" in layout:
+    rows = parse_rows(chunk, fields, times, _OPTIONS)
+    if "time" in fields:
         rows = rows.with_columns(time=times.settle("ms", True, lambda message: None).milliseconds)
-    numbers = values.whole_numbers(chunk, layout["group_num"])
-    lists = {name: chunk.parse(layout[name], _list, pl.List(pl.Int64)) for name in _LISTS if name in layout}
+    numbers = values.whole_numbers(chunk, fields["group_num"])
+    lists = {name: chunk.parse(fields[name], _list, pl.List(pl.Int64)) for name in _LISTS if name in fields}
     return rows.with_columns(group_num=numbers, **lists).iter_rows(named=True)
 
 

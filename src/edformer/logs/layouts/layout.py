@@ -1,76 +1,57 @@
-"""What a log's header says about how to read its rows."""
+"""The layout with a row for each answer. Every other layout is a subclass that yields such rows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+import polars as pl
 
 from edformer.errors import EdFormerError
-from edformer.logs.formats.chunks import Heading
-from edformer.logs.layouts.columns import POSITION, Vocabulary, describe, plain, unit_in
-from edformer.logs.options import ReadOptions, TimeUnit
+from edformer.logs.formats.chunks import Chunk
+from edformer.logs.layouts.columns import LOG_HEADERS, describe
+from edformer.logs.notes import Notes
+from edformer.logs.options import LayoutName, ReadOptions
 
-# Published layouts, by the headers that tell them apart, with the unit of their times.
-_TIME_UNITS: list[tuple[set[str], TimeUnit]] = [
-    ({"timestamp", "contentid"}, "ms"),
-    ({"timestamp", "taskcontainerid"}, "ms"),
-    ({"timestamp", "solvingid"}, "ms"),
-    ({"timestamp", "userid", "itemid", "correct", "skillid"}, "s"),
-]
-_ELAPSED_UNITS: list[tuple[set[str], TimeUnit]] = [
-    ({"elapsedtime", "solvingid"}, "ms"),
-    ({"timetaken", "actionnum"}, "s"),
-]
+Found = Mapping[str, list[int]]
+"""The columns of each field, by the usual headers and the user's flags."""
 
 
-@dataclass(frozen=True)
 class Layout:
-    heading: Heading
-    columns: dict[str, list[int]]  # by field
-    time_unit: TimeUnit | None  # the usual one of a published layout
-    duration_units: dict[str, TimeUnit]  # by field, where it is known
+    name: ClassVar[LayoutName] = "rows"
+    headers: ClassVar[Mapping[str, str]] = LOG_HEADERS
+    open_ended: ClassVar[bool] = True  # its unused columns may hold a field under any header
+    forwards: ClassVar[bool] = False  # its rows at one time are in order, even where the file is newest first
+    counts_attempts: ClassVar[bool] = False  # it obeys --attempts itself
+    skill_rows: ClassVar[bool] = False  # it is known to list an attempt once for each skill
+    consumes: ClassVar[str] = ""  # a pattern for the headers from which it makes columns of its own
+    answer_times: ClassVar[
+        tuple[str, ...]
+    ] = ()  # headers whose times mark the answer, besides the usual ones
+
+    def __init__(self, sample: Chunk, found: Found, options: ReadOptions, notes: Notes) -> None:
+        """`sample` is the log's first rows, from which all that holds for the whole log is decided."""
+        self.options = options
+        self.notes = notes
+        self.named: dict[str, str] = {}  # as --column names them, which wins
 
     @classmethod
-    def of(cls, heading: Heading, vocabulary: Vocabulary, options: ReadOptions) -> "Layout":
-        columns = vocabulary.find(heading.names, heading.place)
-        for field in ("learner", "content"):
-            if field not in columns:
-                raise EdFormerError(
-                    f"{heading.place}: no column holds the {field} ({vocabulary.usual[field].split()[0]}): "
-                    f"name it with --column {field}=HEADER; {describe(heading.names)}"
-                )
-        if "date" in columns and columns.get("time", columns["date"]) == columns["date"]:
-            columns["time"] = columns.pop("date")
-        names = set(map(plain, heading.names))
+    def fits(cls, sample: Chunk, found: Found) -> bool:
+        return True
 
-        def usual(units: list[tuple[set[str], TimeUnit]]) -> TimeUnit | None:
-            return next((unit for marks, unit in units if marks <= names), None)
+    def rows(self, chunk: Chunk) -> Iterator[Chunk]:
+        yield chunk
 
-        defaults: dict[str, TimeUnit | None] = {"elapsed": usual(_ELAPSED_UNITS), "prior_elapsed": "ms"}
-        duration_units = {
-            field: unit
-            for field, default in defaults.items()
-            if field in columns
-            and (unit := options.elapsed_unit or unit_in(heading.names[columns[field][0]]) or default)
-        }
-        return cls(heading, columns, usual(_TIME_UNITS), duration_units)
+    def arranged(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Takes the parsed rows of whole learners, in order, and drops any column that `rows` added."""
+        return rows
 
-    def __contains__(self, field: str) -> bool:
-        return field in self.columns
+    def only(self, chunk: Chunk, wanted: pl.Series, what: str, advice: str = "") -> Chunk:
+        """Leaves out the other rows, and counts them as `what`."""
+        kept = chunk.where(wanted)
+        self.notes.count(f"{what}, left out", len(chunk.frame) - len(kept.frame), advice)
+        return kept
 
-    def __getitem__(self, field: str) -> int:
-        return self.columns[field][0]
-
-    def name(self, field: str) -> str:
-        return self.heading.names[self[field]] if field in self else ""
-
-    @property
-    def exact(self) -> bool:
-        return self.name("order") == POSITION
-
-    @property
-    def times_each_answer(self) -> bool:
-        """As in EdNet's KT1, where the rows of one container have different times."""
-        return "container" in self and ("elapsed" in self or plain(self.name("container")) == "solvingid")
-
-    @property
-    def unused(self) -> list[str]:
-        used = {index for columns in self.columns.values() for index in columns}
-        return [name for index, name in enumerate(self.heading.names) if index not in used and name.strip()]
+    def misfit(self, chunk: Chunk, lacking: str) -> EdFormerError:
+        heading = chunk.heading
+        return EdFormerError(
+            f"{heading.place}: the layout {self.name} needs {lacking}; {describe(heading.names)}"
+        )

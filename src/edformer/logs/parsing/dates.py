@@ -11,10 +11,16 @@ _DATE = re.compile(
     (?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/.,\ ]\ ?(?P<c>\d{1,4})
     (?:(?:,?\ (?:at\ )?|t)(?P<hour>\d{1,2})[:.](?P<minute>\d\d)
     (?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
-    \ ?(?:(?P<half>[ap])\.?m\.?)?\ ?(?:z|utc|gmt)?
-    (?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>[0-5]\d)?)?(?:\ \(.*\))?)?""",
+    \ ?(?:(?P<half>[ap])\.?m\.?)?\ ?(?P<zone>[a-z]{1,4})?
+    (?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>[0-5]\d)?)?(?:\ \(.*\))?)?""",
     re.VERBOSE | re.ASCII,
 )
+# Hours east of UTC. Other abbreviations, such as IST, stand for several zones. CST is taken as America's.
+_ZONES = {
+    **dict.fromkeys(["z", "utc", "gmt", "wet"], 0),
+    **{"west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11},
+    **{"edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8},
+}
 
 
 def date_readings(text: str) -> tuple[int | None, int | None]:
@@ -46,7 +52,8 @@ def _moment(year: str, month: str, day: str, match: re.Match[str]) -> int | None
     hour, minute, second, zone_hour, zone_minute = (
         int(match[name] or 0) for name in ("hour", "minute", "second", "zone_hour", "zone_minute")
     )
-    if len(year) not in (2, 4) or (match["half"] and hour > 12):
+    named_zone = _ZONES.get(match["zone"] or "utc")
+    if len(year) not in (2, 4) or (match["half"] and hour > 12) or named_zone is None:
         return None
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"] == "p")
@@ -54,7 +61,8 @@ def _moment(year: str, month: str, day: str, match: re.Match[str]) -> int | None
     named = [number for number, name in enumerate(_MONTHS, 1) if name.startswith(month)]
     micro = int((match["fraction"] or "")[:6].ljust(6, "0"))
     try:
-        zone = timezone(timedelta(hours=zone_hour, minutes=zone_minute) * (-1 if match["sign"] == "-" else 1))
+        offset = timedelta(hours=zone_hour, minutes=zone_minute) * (-1 if match["sign"] == "-" else 1)
+        zone = timezone(offset if match["sign"] else timedelta(hours=named_zone))
         date = century + int(year), named[0] if named else int(month), int(day)
         return _milliseconds(datetime(*date, hour, minute, second, micro, zone))
     except ValueError:

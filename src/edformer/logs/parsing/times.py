@@ -4,14 +4,16 @@ import math
 import re
 import shlex
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from edformer.errors import EdFormerError
 from edformer.events import NO_TIME
 from edformer.logs.formats.chunks import Chunk
-from edformer.logs.formats.tables import Warn
 from edformer.logs.layouts.columns import unit_in
+from edformer.logs.notes import Warn
 from edformer.logs.options import MILLISECONDS, ReadOptions, TimeUnit
 from edformer.logs.parsing.dates import date_readings
 from edformer.logs.parsing.values import LOST_DIGITS, ROUNDED, Numbers, is_blank
@@ -23,6 +25,9 @@ _FRACTION = 10**15
 _YEAR_2000, _YEAR_2040 = 946_684_800_000, 2_208_988_800_000
 _SPREADSHEET_EPOCH = 25_569  # its day number of 1 January 1970
 _PARSED = pl.Struct({TIME: pl.Int64, REST: pl.Int64, "date": pl.Boolean})
+_DAY, _HOUR = 86_400_000, 3_600_000
+_MIDNIGHT = r"(?i)^[^:]*$|[ t](?:0?0:00(?::00(?:[.,]0+)?)?(?:$|[^:.,\d])|12:00(?::00)? ?a)"
+_ISO_DURATION = re.compile("P(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?".replace("#", r"(\d{1,9}(?:\.\d+)?)"))
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,15 @@ class Clock:
     milliseconds: pl.Expr  # of TIME and REST
     description: str
     real: bool  # times tell events apart
+    fine: bool = False  # they tell more than the day, so that equal times are one moment
+    durations: bool = False  # they look like the time spent on each answer
+
+
+class Doubt(NamedTuple):
+    """Why times may be the time spent on each answer, should they prove to be short."""
+
+    usual_most: float  # nine in ten of the numbers are no higher
+    message: str
 
 
 class TimeSurvey:
@@ -39,6 +53,7 @@ class TimeSurvey:
         self._headers: set[str] = set()
         self._date_header = ""  # of a separate column
         self._low, self._high = math.inf, -math.inf  # of the times that are not 0
+        self._step = 0  # the greatest common divisor of the whole numbers
 
     def read(self, chunk: Chunk, column: int, date_column: int | None = None) -> pl.DataFrame:
         text = chunk.text(column).str.strip_chars().replace("", None)
@@ -62,15 +77,20 @@ class TimeSurvey:
             "dmy": date & rest.is_null(),
             "mdy": date & time.is_null(),
         }
+        if "time of day" not in self._first and date.any():
+            sorts["time of day"] = date & (time.fill_null(rest) % _DAY != 0) & ~text.str.contains(_MIDNIGHT)
         for sort, met in sorts.items():
             if sort not in self._first and met.any():
                 self._first[sort] = chunk.cell(column, met.arg_true()[0])
         if len(known := time.fill_null(rest).filter(~sorts["zero"].fill_null(False)).drop_nulls().to_numpy()):
             self._low, self._high = min(self._low, int(known.min())), max(self._high, int(known.max()))
+            self._step = 1 if self._step == 1 else math.gcd(self._step, int(np.gcd.reduce(known)))
         self._headers.add(chunk.heading.names[column])
         return parsed.select(TIME, REST)
 
-    def settle(self, usual_unit: TimeUnit | None, exact: bool, warn: Warn) -> Clock:
+    def settle(
+        self, usual_unit: TimeUnit | None, exact: bool, warn: Warn, doubt: Doubt | None = None
+    ) -> Clock:
         """`usual_unit` is that of the file's layout, if it has a known one."""
         first = self._first
         if "number" in first and "date" in first:
@@ -79,22 +99,28 @@ class TimeSurvey:
         if exact:
             return Clock(pl.col(TIME), "milliseconds", real)
         if self._low > self._high:
-            return Clock(pl.lit(None, pl.Int64), "none, so the order of the rows stands", False)
+            return Clock(pl.lit(None, pl.Int64), "none", False)
         if "date" in first:
             return self._dates(real)
-        unit = self._options.time_unit or self._unit(usual_unit, real, warn)
+        unit = self._options.time_unit or self._unit(usual_unit, real, warn, doubt)
         scale = MILLISECONDS[unit]
         if max(-self._low, self._high + 1) * scale > 2**63:
             raise EdFormerError(
                 f"{first['number']} starts times that are out of range in {unit}: use --time-unit"
             )
         if scale < 1:
-            return Clock((pl.col(TIME) + round(0.5 / scale)) // round(1 / scale), f"numbers, in {unit}", real)
-        whole = pl.col(TIME) - (_SPREADSHEET_EPOCH if unit == "days" else 0)
-        fraction = (pl.col(REST) * (scale / _FRACTION)).round().cast(pl.Int64)
-        return Clock(whole * int(scale) + fraction, f"numbers, in {unit}", real)
+            milliseconds = (pl.col(TIME) + round(0.5 / scale)) // round(1 / scale)
+        else:
+            whole = pl.col(TIME) - (_SPREADSHEET_EPOCH if unit == "days" else 0)
+            milliseconds = whole * int(scale) + (pl.col(REST) * (scale / _FRACTION)).round().cast(pl.Int64)
+        days = "fraction" not in first and self._step % round(_DAY / scale) == 0
+        fine = not days and (real or _unit_since_1970(self._high) is not None)
+        if doubt and doubt.usual_most * scale <= _HOUR:
+            warn(doubt.message)
+            return Clock(milliseconds, f"numbers, in {unit}", real, durations=True)
+        return Clock(milliseconds, f"numbers, in {unit}", real, fine)
 
-    def _unit(self, usual: TimeUnit | None, real: bool, warn: Warn) -> TimeUnit:
+    def _unit(self, usual: TimeUnit | None, real: bool, warn: Warn, doubt: Doubt | None) -> TimeUnit:
         lowest, highest = _unit_since_1970(self._low), _unit_since_1970(self._high)
         if "zero" in self._first and usual == "ms":
             lowest = None  # each learner's clock starts at 0, so any size is a span and not a date
@@ -102,7 +128,7 @@ class TimeSurvey:
         if self._date_header and not highest:
             raise EdFormerError(
                 f"{cell} may be the time of the answer or the time spent on it: "
-                f"use --column time={shlex.quote(self._date_header)}, or --time-unit"
+                f"use --column time={shlex.quote(self._date_header)}, or --column date= to leave the date out"
             )
         units = set(map(unit_in, self._headers))
         if len(units) == 1 and (named := units.pop()):
@@ -123,6 +149,8 @@ class TimeSurvey:
             unit = lowest
         elif usual or not real:
             unit = "s" if "fraction" in self._first else usual or "ms"
+        elif doubt and doubt.usual_most <= _HOUR:
+            raise EdFormerError(f"{cell} is a time in an unknown unit, and {doubt.message}")
         else:
             raise EdFormerError(
                 f"{cell} is a time in an unknown unit: use --time-unit s, ms or days "
@@ -144,16 +172,25 @@ class TimeSurvey:
                 f"{first['either']} can have the day or the month first: "
                 "use --date-order dmy or --date-order mdy"
             )
+        fine = "time of day" in first
         if order == "mdy" or "mdy" in proven:
-            return Clock(pl.col(REST), "dates, with the month before the day", real)
-        return Clock(
-            pl.col(TIME), "dates, with the day before the month" if order or proven else "dates", real
-        )
+            return Clock(pl.col(REST), "dates, with the month before the day", real, fine)
+        description = "dates, with the day before the month" if order or proven else "dates"
+        return Clock(pl.col(TIME), description, real, fine)
 
 
 def _unit_since_1970(value: float) -> TimeUnit | None:
     units: list[TimeUnit] = ["s", "ms", "us", "ns"]
     return next((unit for unit in units if _YEAR_2000 <= value * MILLISECONDS[unit] < _YEAR_2040), None)
+
+
+def is_moment(cell: str) -> bool:
+    """Whether the text is a date, or a number since 1970, in the years 2000 to 2040."""
+    if re.fullmatch(r"\d{1,3}([., ])\d{3}(?:\1\d{3}){2,5}", cell, re.ASCII):
+        cell = re.sub(r"\D", "", cell)
+    if re.fullmatch(r"\d{9,19}(?:[.,]\d+)?", cell, re.ASCII):
+        return _unit_since_1970(float(cell.replace(",", "."))) is not None
+    return any(_YEAR_2000 <= (reading or 0) < _YEAR_2040 for reading in date_readings(cell))
 
 
 def _with_dates(times: pl.Series, dates: pl.Series) -> pl.Series:
@@ -173,6 +210,11 @@ def _parse(cell: str, numbers: Numbers) -> dict[str, int | None]:
         if abs(number) >= 2**63:
             raise ValueError("is out of range")
         return {TIME: int(number), REST: int((number - int(number)) * _FRACTION), "date": False}
+    if re.fullmatch(r"\d+:\d\d(?::[\d.]+)?", cell):
+        raise ValueError(
+            "has no date: name its column with --column date=HEADER, or, if this is the time spent on the "
+            "answer, this column with --column elapsed=HEADER"
+        )
     day_first, month_first = date_readings(cell)
     if day_first is None and month_first is None:
         raise ValueError("is not a time: write a number, or a date such as 2024-01-31 14:05:00")
@@ -196,6 +238,9 @@ def durations(chunk: Chunk, column: int, unit: TimeUnit, options: ReadOptions) -
             return None
         if clock := re.fullmatch(r"(\d{1,4}):([0-5]\d):([0-5]\d(?:\.\d+)?)", cell):
             return ((int(clock[1]) * 60 + int(clock[2])) * 60 + float(clock[3])) * 1000
+        if iso := _ISO_DURATION.fullmatch(cell):
+            amounts = zip(iso.groups("0"), (_DAY, _HOUR, 60_000, 1000), strict=True)
+            return sum(float(amount) * size for amount, size in amounts)
         amount = cell.rstrip("abcdefghijklmnopqrstuvwxyz")
         own_unit = unit if amount == cell else unit_in(cell[len(amount) :])
         number = numbers.find(amount.strip())

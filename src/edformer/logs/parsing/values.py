@@ -1,6 +1,7 @@
 """What a cell's text means. Each parser raises a `ValueError` that completes the sentence "'text' ..."."""
 
 import re
+import shlex
 import string
 import unicodedata
 from dataclasses import dataclass
@@ -79,24 +80,51 @@ class Numbers:
             )
         return next(iter(readings.values()), None)
 
-    def outcome(self, text: str, pass_mark: float | None, minus_one_is_pending: bool) -> int:
-        if is_blank(text):
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Reads the outcomes of one column."""
+
+    numbers: Numbers
+    pass_mark: float | None
+    missing: frozenset[str | Decimal]  # the codes for no answer, as text and as numbers
+    has_zeros: bool
+
+    @classmethod
+    def of(cls, chunk: Chunk, column: int, options: ReadOptions, missing: tuple[str, ...] = ()) -> "Outcomes":
+        codes = [code.strip().lower() for code in (*options.missing, *missing)]
+        numbers = [number for code in codes for number in _readings(code).values()]
+        zeros = chunk.text(column).head(1000).is_in(["0", "0.0", "0,0"]).any()
+        return cls(Numbers.of(chunk, column, options), options.pass_mark, frozenset(codes + numbers), zeros)
+
+    def is_missing(self, text: str) -> bool:
+        return is_blank(text) or text.lower() in self.missing or self.numbers.find(text) in self.missing
+
+    def read(self, text: str) -> int:
+        if self.is_missing(text):
             return UNKNOWN
         if text.lower() in _OUTCOMES:
             return _OUTCOMES[text.lower()]
-        score = self.find(text.removesuffix("%").rstrip())
+        score = self.numbers.find(text.removesuffix("%").rstrip())
+        no_answer = f"if it means no answer, use --missing {shlex.quote(text[:60])}"
         if score is None:
-            raise ValueError("is not an outcome: write 1 or 0, true or false, or leave it blank")
-        if score == -1 and minus_one_is_pending:
-            return UNKNOWN
-        if pass_mark is not None:
-            share = text.endswith("%") and pass_mark <= 1
-            return int(float(score / 100 if share else score) >= pass_mark)
-        if score not in (0, 100 if text.endswith("%") else 1):
-            raise ValueError(
-                "is neither 0 nor 1: for partial credit, give the lowest correct score with --pass-mark"
-            )
-        return int(score != 0)
+            raise ValueError(f"is not an outcome: write 1 or 0, or true or false; {no_answer}")
+        if self.pass_mark is not None:
+            share = text.endswith("%") and self.pass_mark <= 1
+            return int(float(score / 100 if share else score) >= self.pass_mark)
+        if score in (0, 100 if text.endswith("%") else 1):
+            return int(score != 0)
+        # A pass mark would make a wrong answer of a code such as -1, and a right one of 99.
+        graded = "give the lowest correct score with --pass-mark"
+        if score < 0 or score in (9, 99, 999):
+            advice = no_answer if self.has_zeros else f"{no_answer}; if it is a score, {graded}"
+            raise ValueError(f"is neither 0 nor 1: {advice}")
+        raise ValueError(f"is neither 0 nor 1: for partial credit, {graded}")
+
+
+def is_binary(text: str) -> bool:
+    """Whether the text is an outcome with no flag's help."""
+    return text.lower() in _TRUTH or _whole(text) in (0, 1)
 
 
 def _whole(text: str) -> int | None:
@@ -153,7 +181,7 @@ def ids(chunk: Chunk, column: int, *, verbatim: bool, required: bool) -> pl.Seri
     cells = chunk.text(column)
     if not verbatim:
         cells = tidy(cells)
-        chunk.refuse(column, cells.str.contains(ROUNDED), f"{LOST_DIGITS}, or use --verbatim-ids")
+        chunk.refuse(column, cells.str.contains(ROUNDED), LOST_DIGITS)
         chunk.refuse(
             column, cells.str.len_chars() > MAX_ID, f"is longer than the limit of {MAX_ID} characters"
         )

@@ -55,3 +55,12 @@ def test_the_skill_column_is_one_that_groups_steps(read, models, tags):
     rows = [f"s,p{n},correct," + ",".join(cell(model, n) for model in models) for n in range(30)]
     questions = read.dataset("\n".join([head, *rows])).catalogue.questions
     assert {tag for content in questions.values() for tag in content.tags} == tags
+
+
+def test_the_files_of_a_folder_may_name_their_skills_differently(read):
+    for name in "AB":
+        read.file(
+            f"Anon Student Id,Problem Name,First Attempt,KC ({name})\ns,{name},correct,x\n",
+            f"logs/{name}.csv",
+        )
+    assert set(read.dataset(read.folder / "logs").catalogue.questions) == {"A", "B"}

@@ -59,3 +59,8 @@ def test_nor_is_a_result_for_the_parent_of_a_question(read):
     context = {"contextActivities": {"parent": [{"id": "set"}]}}
     part = statement("answered", 1, {"success": False}, context=context)
     assert outcomes(read, part, statement("answered", 2, {"success": True}, "set")) == [0]
+
+
+def test_leaving_out_the_question_is_refused(read):
+    contents = json.dumps([statement("answered", 1, {"success": True})])
+    assert "no column holds the content" in read.refusal(contents, columns={"content": ""})

@@ -62,8 +62,8 @@ class DataShop(Layout):
             return skills > 0, 1 < skills < 0.95 * steps
 
         best = max((header for header in models if plain(header) not in _BASELINES), key=merit, default="")
-        self.named["tags"] = best
         if best != first:
+            self.named["tags"] = best
             taken = f"skills are from {best!r}" if best else "there are no skills"
             self.notes.say(f"{taken}, since {first!r} does not group steps: --column tags={first!r} takes it")
 

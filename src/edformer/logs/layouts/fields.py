@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edformer.errors import EdFormerError
 from edformer.logs.formats.chunks import HEADER_SEARCH, Heading
-from edformer.logs.layouts.columns import POSITION, Vocabulary, describe, plain, unit_in
+from edformer.logs.layouts.columns import LOG_HEADERS, POSITION, Vocabulary, describe, plain, unit_in
 from edformer.logs.options import ReadOptions, TimeUnit
 
 # Published layouts, by the headers that tell them apart, with the unit of their times.
@@ -93,6 +93,6 @@ def _lacking(field: str, heading: Heading, vocabulary: Vocabulary) -> EdFormerEr
         advice += ", or use --layout matrix if each question has a column"
     limit = "" if found or heading.numbered else f". A header must be within the first {HEADER_SEARCH} rows"
     return EdFormerError(
-        f"{heading.place}: no column holds the {field} ({vocabulary.usual[field].split()[0]}): "
+        f"{heading.place}: no column holds the {field} ({LOG_HEADERS[field].split()[0]}): "
         f"{advice}; {describe(heading.names)}{limit}"
     )

@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edformer.errors import EdFormerError
-from edformer.logs.formats import text
+from edformer.logs.formats import delimited, text
 
 HEADER = "user,item,correct\n"
 
@@ -53,8 +53,19 @@ def test_a_long_row_does_not_make_up_for_a_short_one(read, rows):
     assert "the header has 3 cells" in read.refusal(HEADER + rows)
 
 
-def test_a_first_cell_that_looks_like_compressed_data_is_text(read):
-    assert read(f"{HEADER}x^2,1,1\n#b,1,0\n").learners == ["x^2", "#b"]
+cells = st.lists(
+    st.sampled_from(["\ufeff", "x^", "#", " ", "\t", "\0", "'", "\\", "a", "\x1a"]), max_size=3
+).map("".join)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.lists(st.lists(cells, min_size=2, max_size=2), min_size=1, max_size=4), st.sampled_from(["\n", "\r\n"])
+)
+def test_polars_gives_every_cell_as_it_is_written(rows, ending):
+    for last in "", ending:
+        frame = delimited._split_regular(ending.join(map(",".join, rows)) + last, ",", 2)
+        assert frame.rows() == list(map(tuple, rows))
 
 
 def test_padding_before_a_quoted_cell_is_skipped(read):

@@ -103,12 +103,11 @@ def _split_regular(piece: str, separator: str, width: int) -> pl.DataFrame | Non
     lines = piece.count("\n") + (not piece.endswith("\n"))
     if piece.count(separator) != lines * (width - 1) or ("\r" in piece and _LONE_RETURN.search(piece)):
         return None
-    schema = dict.fromkeys(map(str, range(width)), pl.String)
+    # Polars would take the first bytes of a cell for a byte order mark, or for a sign of compression.
+    text = f"{separator.join(map(str, range(width)))}\n{piece}"
     try:
-        frame = pl.read_csv(
-            piece.encode(), has_header=False, separator=separator, quote_char=None, schema=schema
-        )
-    except (pl.exceptions.PolarsError, OSError):
+        frame = pl.read_csv(text.encode(), separator=separator, quote_char=None, infer_schema=False)
+    except pl.exceptions.PolarsError:
         return None
     return frame.fill_null("") if len(frame) == lines else None
 

@@ -10,6 +10,11 @@ RUN python -m venv /opt/edformer \
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/edformer /opt/edformer
 COPY docker/ensure-model /opt/edformer/bin/
+# LightGBM's wheel, which training uses, needs the system's OpenMP.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
 RUN install --directory --owner 10001 --group 10001 /data /models \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp edformer
 USER 10001:10001

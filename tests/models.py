@@ -19,14 +19,17 @@ def simulated(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_path(simulated, tmp_path_factory):
-    """A t-0, trained briefly on `simulated`. Copy it before changing it."""
+    """A t-0, trained briefly on `simulated`. Copy it before changing it.
+
+    Its transformer counts in full, so that a fault in attention or in the cache moves its predictions.
+    """
     from edformer.training.data.split import split_learners
     from edformer.training.run import train
     from edformer.training.settings import TrainSettings
 
     dataset = open_log(simulated / "train.csv", simulated / "questions.csv", simulated / "lectures.csv")
     path = tmp_path_factory.mktemp("trained") / "model"
-    train(split_learners(dataset), path, TrainSettings(preset="t-0", epochs=6))
+    train(split_learners(dataset), path, TrainSettings(preset="t-0", epochs=6, trust=1.0))
     return path
 
 

@@ -162,7 +162,9 @@ def test_odd_ids_stay_exact_text_and_no_address_makes_a_learner_writable(page, u
     expect(page.locator("#learner")).to_be_hidden()
 
 
-def test_an_imported_history_shows_its_outcomes_a_page_at_a_time(page, serve, held_out, tmp_path):
+def test_an_imported_history_shows_its_outcomes_and_predictions_a_page_at_a_time(
+    page, serve, held_out, tmp_path
+):
     number = max(range(len(held_out.learners)), key=lambda at: len(held_out.history(at)))
     events, store_url = held_out.history(number), f"sqlite:///{tmp_path}/imported.db"
     with closing(open_store(store_url)) as store:
@@ -170,9 +172,10 @@ def test_an_imported_history_shows_its_outcomes_a_page_at_a_time(page, serve, he
     page.goto(f"{serve(store_url).base_url}/#learner={held_out.learners[number]}")
     expect(page.locator("#history-note")).to_contain_text("import")
     expect(page.locator("#history-chart .mark.right")).to_have_count(
-        int((events["outcome"][-100:] == 1).sum())
+        2 * int((events["outcome"][-100:] == 1).sum())  # in the lane of outcomes, and at the prediction
     )
-    assert page.locator("#history-chart .line.predicted").get_attribute("d") == ""
+    line = page.locator("#history-chart .line.predicted").get_attribute("d")
+    assert line.count("L") == (events["outcome"][-100:] >= 0).sum() - 1
     for button, shown in ("#earlier", events[-200:-100]), ("#later", events[-100:]):
         page.click(button)
         expect(page.locator("#events .id")).to_have_text(list(map(str, shown["content"])))

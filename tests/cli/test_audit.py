@@ -33,6 +33,7 @@ def test_of_two_percent_wrong_keys_most_are_in_the_top_four_percent(tmp_path):
     assert (len(rows), len(simulation.wrong_keys)) == (500, 10)
     found = rows.head(20).filter(pl.col("content_id").is_in(simulation.wrong_keys))
     assert len(found) >= 8
+    assert found["findings"].str.contains("strong learners fail it").sum() >= 6
     assert found["findings"].str.len_chars().min() > 0
     accused = rows.filter(pl.col("findings").str.contains("strong learners fail it"))["content_id"]
     assert set() < set(accused) <= simulation.wrong_keys
@@ -40,7 +41,7 @@ def test_of_two_percent_wrong_keys_most_are_in_the_top_four_percent(tmp_path):
 
     truth = simulate(800, 80_000, seed=0, questions=500).catalogue.questions
     suggested = rows.drop_nulls("suggested_option").select("content_id", "suggested_option").rows()
-    assert len(suggested) >= 4
+    assert len(suggested) >= 6
     assert all(truth[id_].correct_option == option for id_, option in suggested)
     assert rows.filter(pl.col("accuracy") > 0.9)["confidence"].mean() > 0.75 > rows["confidence"].mean()
     assert 0 < rows["variability"].median() < 0.05
@@ -61,6 +62,14 @@ def test_the_projector_gets_each_questions_own_vector_and_ids_stay_text(model_pa
     grow(network, folder.vocabulary, folder)
     assert labels[place].split("\t")[0] == "'=1+1 x"
     np.testing.assert_allclose(vectors[place], network.content.embeddings[FIRST_CONTENT + 7], rtol=1e-5)
+
+
+def test_a_record_from_before_right_answers_were_counted_by_option_gives_the_same_audit(model_path, tmp_path):
+    model = shutil.copytree(model_path, tmp_path / "model")
+    record = orjson.loads((model / RECORD).read_bytes())
+    del record["answers"]["right_by_option"]
+    (model / RECORD).write_bytes(orjson.dumps(record))
+    assert audit(model, tmp_path / "old.csv").equals(audit(model_path, tmp_path / "new.csv"))
 
 
 def test_a_damaged_record_is_named(model_path, tmp_path):

@@ -1,12 +1,15 @@
 import json
+import shutil
 
 import polars as pl
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 from typer.testing import CliRunner
 
+from edformer.catalogue import Content
 from edformer.cli import app
 from edformer.errors import EdFormerError
+from edformer.model.additions import add_questions
 
 
 def evaluate(*arguments):
@@ -37,3 +40,21 @@ def test_a_log_without_outcomes_gets_a_message_and_no_files(model_path, tmp_path
     with pytest.raises(EdFormerError, match="no question has a known outcome"):
         evaluate(model_path, tmp_path / "log.csv", "--predictions", tmp_path / "rows.csv")
     assert [path.name for path in tmp_path.iterdir()] == ["log.csv"]
+
+
+def test_questions_that_the_model_lacks_are_scored_as_after_add_questions(model_path, simulated, tmp_path):
+    log = pl.read_csv(simulated / "test.csv").filter(content_type_id=0).head(300)
+    log = log.with_columns(
+        skill=pl.col("content_id") % 20, content_id=pl.col("content_id") + 1000 * (pl.col("row_id") % 2)
+    )
+    log.write_csv(tmp_path / "log.csv")
+    log.drop("skill").write_csv(tmp_path / "bare.csv")
+    grown = shutil.copytree(model_path, tmp_path / "grown")
+    new = log.filter(pl.col("content_id") >= 1000).select("content_id", "skill").rows()
+    add_questions(grown, {str(id_): Content(tags=(str(skill),)) for id_, skill in new})
+
+    def said(model, name):
+        evaluate(model, tmp_path / name, "--predictions", tmp_path / "rows.csv")
+        return pl.read_csv(tmp_path / "rows.csv")["prediction"].to_list()
+
+    assert said(model_path, "log.csv") == said(grown, "bare.csv") != said(model_path, "bare.csv")

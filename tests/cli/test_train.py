@@ -77,6 +77,7 @@ def test_running_out_of_room_gives_a_message_and_leaves_the_earlier_model(
         ([(n % 9, 0) for n in range(200)], [], "every answer in the log is wrong"),
         ([], ["--preset=huge"], "no preset 'huge'"),
         ([], ["--learning-rate=nan"], "--learning-rate must be above 0"),
+        ([], ["--trust=2"], "--trust must be from 0 to 1"),
         ([], ["--validation-share=1"], "--validation-share must be between 0 and 1"),
         ([], ["--from=nowhere"], "nowhere is not a model folder"),
         ([], ["--out=log.csv"], "log.csv exists and is not a model folder"),

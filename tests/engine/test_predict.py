@@ -202,3 +202,31 @@ def test_a_question_with_very_many_tags_scores_as_if_every_token_were_as_wide(
     assert [reply["predictions"][0]["answered_correctly"] for reply in replies] == pytest.approx(
         expected[:, 0], abs=1e-5
     )
+
+
+def test_times_in_seconds_reach_the_metric_once_though_a_request_is_repeated(service):
+    request = PredictRequest(rows=[*rows([7], [0], timestamp=10**9), *rows([7], [1], timestamp=10**9 + 20)])
+    service.change([request])
+    service.change([request])
+    assert b"edformer_times_like_seconds_total 1.0" in service.engine.metrics.text()
+
+
+def test_imported_events_show_what_evaluate_says_of_them_and_served_ones_what_was_served(
+    service, watched, held_out, evaluated
+):
+    events = held_out.history(np.diff(held_out.offsets).argmax())
+    fill(watched, "7", events, {})
+    [served] = service.change([PredictRequest(rows=rows([7], [10**6]))])[0]["predictions"]
+    expected = np.where(
+        events["kind"] == 0, evaluated(Log(["7"], np.array([0, len(events)]), events, {})), np.nan
+    )
+    assert len(events) > 300
+    for offset, limit in (0, 1000), (130, 70), (-20, 19):
+        page = service.history(7, offset, limit)["events"][: len(events)]
+        said = np.array([event["prediction"] for event in page], float)
+        assert said == pytest.approx(expected[[event["index"] for event in page]], abs=1e-5, nan_ok=True)
+        assert not any(event["served"] for event in page)
+    watched.reset()
+    [last] = service.history(7, -1, 1)["events"]
+    assert (last["prediction"], last["served"]) == (served["answered_correctly"], True)
+    assert "read_whole" not in watched.calls

@@ -71,7 +71,7 @@ def test_a_trained_model_beats_the_simple_baselines_and_its_groups_add_up(evalua
     assert result.auc_interval[0] < result.scores.auc < result.auc_interval[1]
     assert result.scores.auc > result.baselines["question_mean"].auc + 0.03
     assert result.scores.log_loss < min(scores.log_loss for scores in result.baselines.values())
-    assert result.option_accuracy > 0.28  # chance is 0.25
+    assert result.option_accuracy > 0.4
     for groups in (result.by_part, result.by_history):
         assert len(groups) > 3
         assert sum(scores.rows for scores in groups.values()) == result.scores.rows
@@ -90,3 +90,11 @@ def test_pending_answers_are_not_scored_and_unknown_questions_are(evaluator, dat
     events["outcome"][questions[:10]], events["content"][questions[10:17]] = UNKNOWN, 99_999
     result = evaluate(evaluator, replace(dataset, log=replace(dataset.log, events=events)))
     assert (result.scores.rows, result.unknown_rows) == (len(questions) - 10, known + 7)
+
+
+def test_the_key_is_as_likely_as_a_right_answer(evaluator, dataset):
+    histories, scores = evaluator.predict(dataset.block(0))
+    keys = histories.tokens[:, histories.spec.index("correct_option")].astype(int)
+    asked = np.flatnonzero(keys)
+    assert len(asked) > 1000
+    assert scores[asked, keys[asked]] == pytest.approx(scores[asked, 0], abs=1e-5)

@@ -15,6 +15,7 @@ from edformer.ids import NO_ID
 from edformer.logs.simulator import simulate
 from edformer.training.data.split import split_learners
 from edformer.training.items.statistics import item_statistics
+from edformer.training.measures import Measures
 
 SPEC = t.specification()
 DATASET = simulate(20, 3000, seed=0, questions=60)
@@ -26,8 +27,13 @@ def vocabulary():
 
 
 @pytest.fixture(scope="module")
-def featuriser(vocabulary):
-    return Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings())
+def contexts():
+    return Measures.of(split_learners(DATASET), current_gap=True).contexts()
+
+
+@pytest.fixture(scope="module")
+def featuriser(vocabulary, contexts):
+    return Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(), contexts)
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +85,12 @@ def tokens_from(featuriser, events, checkpoint):
     return featuriser.tokens(history, [range(checkpoint.start, len(events))])[0]
 
 
+@pytest.mark.parametrize("lectures", [True, False])
 @pytest.mark.parametrize("step", [1, 3, 64])
-def test_scanning_in_pieces_gives_the_same_bits_even_where_they_cut_containers(featuriser, events, step):
+def test_scanning_in_pieces_gives_the_same_bits_even_where_they_cut_containers(
+    vocabulary, contexts, events, step, lectures
+):
+    featuriser = Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(lectures=lectures), contexts)
     events = events.copy()
     events["container"][20:27], events["container"][40:170] = 1 << 40, 1 << 41
     tokens, checkpoint = featuriser.history_tokens(events), BEGINNING
@@ -96,7 +106,7 @@ def test_a_slice_needs_the_cells_of_only_its_own_questions(featuriser, events):
     cells = checkpoint.cells
     needed = cells[(cells["key"] < 0) | np.isin(cells["key"], events["content"][start:])]
     assert len(needed) < len(cells)
-    assert CELL.itemsize <= 48
+    assert CELL.itemsize <= 64
     tokens = tokens_from(featuriser, events, checkpoint._replace(cells=needed))
     assert_array_equal(tokens, featuriser.history_tokens(events)[start:])
 
@@ -190,3 +200,56 @@ def test_the_stamp_changes_with_whatever_changes_the_cells(vocabulary, featurise
     assert (
         Featuriser(other_window, vocabulary, DATASET.catalogue, FeatureSettings()).stamp != featuriser.stamp
     )
+
+
+def test_a_question_without_answers_starts_from_its_skill_but_not_in_the_first_specification(vocabulary):
+    hard, easy = np.argsort(vocabulary.tag_effects)[[0, -1]]
+    added = {str(777 + n): Content(tags=(vocabulary.tags[tag],)) for n, tag in enumerate([hard, easy])}
+    catalogue = replace(DATASET.catalogue, questions=DATASET.catalogue.questions | added)
+    effects = np.array(vocabulary.tag_effects)[[hard, easy]]
+    assert effects[0] < 0 < effects[1]
+    for spec, expected in (SPEC, effects), (t.specification(1), 0):
+        tokens = Featuriser(spec, vocabulary, catalogue, FeatureSettings()).history_tokens(
+            asked([777, 778], 1)
+        )
+        assert tokens[:, spec.index("easiness")] == pytest.approx(
+            vocabulary.default_easiness + expected + np.zeros(2)
+        )
+
+
+def test_patterns_streaks_and_fading_counts_follow_the_answers(featuriser):
+    events = asked([1] * 6, [1, 0, 0, 1, 1, UNKNOWN])
+    events["time"] = np.array([0, 1, 2, 3, 5, 6]) * 3_600_000
+    token = dict(
+        zip([column.name for column in SPEC.columns], featuriser.history_tokens(events)[-1], strict=True)
+    )
+    assert token["question.recent"] == 1 / 2 + 1 / 4 - 1 / 8 - 1 / 16 + 1 / 32
+    assert token["question.streak"] == pytest.approx(2 / 6)
+    assert token["question.interval"] == 7200
+    assert token["question.last_hour"] == pytest.approx(np.exp(-np.array([6, 5, 4, 3, 1])).sum())
+    assert (token["run.answered"], token["run.goes_on"], token["order"]) == (5, 1, 5)
+
+
+@pytest.mark.parametrize(
+    ("signal", "field", "blank"),
+    [
+        ("times", "time", NO_TIME),
+        ("elapsed", "prior_elapsed", np.nan),
+        ("explanations", "prior_explanation", UNKNOWN),
+        ("chosen_options", "option", UNKNOWN),
+    ],
+)
+def test_a_signal_that_training_never_saw_changes_no_token(
+    vocabulary, contexts, featuriser, events, signal, field, blank
+):
+    deaf = Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(**{signal: False}), contexts)
+    without = events.copy()
+    without[field] = blank
+    assert_array_equal(deaf.history_tokens(events), featuriser.history_tokens(without))
+    assert (featuriser.history_tokens(events) != featuriser.history_tokens(without)).any()
+
+
+def test_lectures_that_training_never_saw_change_no_questions_token(vocabulary, contexts, featuriser, events):
+    deaf = Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(lectures=False), contexts)
+    questions = events["kind"] == QUESTION
+    assert_array_equal(deaf.history_tokens(events)[questions], featuriser.history_tokens(events[questions]))

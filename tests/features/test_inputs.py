@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import edformer
+from edformer.features.inputs import specification
 from edformer.model.folder import read_folder
 
 ROOT = Path(__file__).parents[2]
@@ -72,5 +73,5 @@ def test_a_model_with_a_new_column_and_window_serves_beside_a_released_one_on_on
     assert served[1::2] == [pytest.approx(evaluated, abs=1e-5)] * 2
     assert repeats == [0, 1]
     spec = json.loads((tmp_path / "new" / "config.json").read_text())["inputs"]
-    assert (spec["version"], spec["window"]["length"]) == (2, 256)
-    assert len(spec["columns"]) == len(released.spec.columns) + 1
+    assert (spec["version"], spec["window"]["length"]) == (3, 256)
+    assert len(spec["columns"]) == len(specification().columns) + 1

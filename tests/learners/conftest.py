@@ -20,7 +20,18 @@ def featuriser_with():
         listed["0"] = Content("a", tuple(tags[:tags_of_first]), 0)
         easiness = np.random.default_rng(seed).normal(size=60).tolist()
         vocabulary = Vocabulary(
-            questions, [], ["a", "b"], tags, 4, easiness, easiness, [0.0] * 60, [9] * 60, 0.1
+            questions,
+            [],
+            ["a", "b"],
+            tags,
+            4,
+            easiness,
+            easiness,
+            [0.0] * 60,
+            [9] * 60,
+            0.1,
+            [0.2, -0.2],
+            [0.0] * 500,
         )
         catalogue = Catalogue(listed, {"3": Content("b", (tags[3],))})
         return Featuriser(spec or specification(), vocabulary, catalogue, FeatureSettings())

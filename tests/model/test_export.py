@@ -7,11 +7,11 @@ from edformer.evaluation.scores import sigmoid
 from edformer.logs.simulator import simulate
 from edformer.model.folder import SAVED_MODEL, read_folder
 from edformer.model.network import Inputs, Network
-from edformer.training.growth import grow
+from edformer.training.growth import grow, saved_trees
 
 WITHOUT_EDFORMER = """
 import sys
-sys.modules["edformer"] = None  # importing it now fails
+sys.modules["edformer"] = sys.modules["lightgbm"] = None  # importing them now fails
 import numpy as np, tensorflow as tf
 signatures = tf.saved_model.load(sys.argv[1]).signatures
 outputs = signatures["serving_default"](**np.load("inputs.npz"))
@@ -33,7 +33,10 @@ def test_the_export_opens_in_a_fresh_process_without_edformer_and_equals_the_net
 
     network = Network(folder.preset, folder.spec, folder.vocabulary)
     grow(network, folder.vocabulary, folder)
-    expected = sigmoid(network.windows(Inputs(**inputs)).correct.numpy())
+    trees = saved_trees(folder)
+    assert len(trees.leaves) > 0
+    start = trees.logits(folder.spec, tokens)[None]
+    expected = sigmoid(network.windows(Inputs(**inputs, start=start)).correct.numpy())
     with np.load(tmp_path / "outputs.npz") as outputs:
         np.testing.assert_allclose(outputs["answered_correctly"], expected, atol=1e-5)
         np.testing.assert_allclose(outputs["answer_probabilities"].sum(-1), 1, atol=1e-5)

@@ -1,11 +1,14 @@
+import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import orjson
 import pytest
 
 from edformer.errors import EdFormerError, NewerFormat
-from edformer.model.folder import CONFIG, FORMAT_VERSION, SAVED_MODEL, VOCABULARY, read_folder
+from edformer.model.folder import CONFIG, CONTEXTS, FORMAT_VERSION, SAVED_MODEL, VOCABULARY, read_folder
 
 
 @pytest.fixture
@@ -15,15 +18,17 @@ def copy(model_path, tmp_path):
 
 def test_a_folder_reads_back_as_it_was_written(model_path, tmp_path):
     folder = read_folder(model_path)
-    for name, content in folder.json_files().items():
+    for name, content in folder.files().items():
         (tmp_path / name).write_bytes(content)
     assert read_folder(tmp_path) == replace(folder, path=tmp_path)
+    assert read_folder(tmp_path).contexts.tobytes() == folder.contexts.tobytes() != b""
 
 
-def test_beside_the_saved_model_a_folder_holds_only_json(model_path):
-    others = [path for path in model_path.iterdir() if path.name != SAVED_MODEL]
+def test_beside_the_saved_model_a_folder_holds_only_json_and_one_plain_array(model_path):
+    others = [path for path in model_path.iterdir() if path.name not in (SAVED_MODEL, CONTEXTS)]
     assert len(others) == 4
     assert all(isinstance(orjson.loads(path.read_bytes()), dict) for path in others)
+    assert len(np.load(model_path / CONTEXTS, allow_pickle=False))
 
 
 def configure_inputs(folder, change):
@@ -66,4 +71,13 @@ def test_a_missing_or_damaged_file_is_reported(copy, name, content, message):
     if content is not None:
         (copy / name).write_text(content)
     with pytest.raises(EdFormerError, match=message):
+        read_folder(copy)
+
+
+@pytest.mark.parametrize(
+    "harm", [Path.unlink, lambda path: os.truncate(path, 500), lambda path: np.save(path, [1])]
+)
+def test_missing_or_damaged_contexts_are_reported(copy, harm):
+    harm(copy / CONTEXTS)
+    with pytest.raises(EdFormerError, match=f"{CONTEXTS} is .*damaged"):
         read_folder(copy)

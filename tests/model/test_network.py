@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 from edformer.logs.simulator import simulate
 from edformer.model.folder import read_folder
+from edformer.model.nearness import nearness
 from edformer.model.network import Inputs, Network
 from edformer.model.presets import PRESETS
 from edformer.training.growth import grow
@@ -58,3 +59,14 @@ def test_dropout_depends_on_its_seed_alone(network, tokens):
     one, again, other = (logits(network, tokens, seed=tf.constant([n, 0])).correct.numpy() for n in (1, 1, 2))
     assert (one == again).all()
     assert (one != other).any()
+
+
+def test_attention_prefers_recent_events_and_those_that_tell_of_the_same_skill():
+    """Marks are the order, the skill, the previous skill and the previous question."""
+    keys = tf.constant([[0.0, 7, 0, 0], [1, 8, 7, 3], [2, 8, 8, 4], [-1, 7, 7, 3], [3, 7, 8, 5]])
+    bias = nearness(keys[-1:], tf.constant([3.0]), keys, 4)
+    encoder, decoder = (tf.nn.softmax(one[:, 0]).numpy() for one in bias)
+    assert encoder[:, 3].max() == decoder[:, 3].max() == 0
+    assert (np.diff(encoder[1, [0, 1, 2, 4]]) > 0).all()
+    assert encoder[0, 0] > encoder[0, 2]
+    assert decoder[0].argmax() == decoder[2].argmax() == 1  # it shows the outcome of event 0

@@ -25,7 +25,8 @@ from edformer.training.run import train
 from edformer.training.settings import TrainSettings
 from edformer.training.data.split import split_learners
 
-data, settings = split_learners(open_log(Path(sys.argv[1]))), TrainSettings(preset="baby", epochs=2)
+data = split_learners(open_log(Path(sys.argv[1])))
+settings = TrainSettings(preset="baby", epochs=2, trust=1.0)
 two = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 train(data, Path("two"), settings, strategy=two)
 network.DROPOUT = network.CONTENT_DROPOUT = 0.0  # each replica draws its own masks
@@ -65,6 +66,7 @@ def test_two_machines_train_the_model_that_two_devices_do_and_only_the_first_wri
         simulated / "test.csv",
         "--preset=baby",
         "--epochs=2",
+        "--trust=1",
     ]
     with ExitStack() as stack:
         workers = []

@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,21 +10,26 @@ from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError, NewerFormat
 from edformer.evaluation.evaluate import Evaluator, evaluate
 from edformer.evaluation.record import read_record
-from edformer.events import QUESTION, UNKNOWN
+from edformer.evaluation.scores import sigmoid
+from edformer.events import QUESTION, UNKNOWN, Log, blank_events
+from edformer.inference.backend import Step, open_backend
 from edformer.inference.tensorflow.signatures import load_signatures
 from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
 from edformer.logs.source import open_log
 from edformer.model.folder import RECORD, read_folder
+from edformer.model.network import Inputs, Network
 from edformer.training import checkpoint
 from edformer.training.data.split import split_learners
-from edformer.training.growth import saved_weights
+from edformer.training.growth import grow, saved_trees, saved_weights
 from edformer.training.monitor import Monitor
 from edformer.training.run import train
 from edformer.training.settings import RunOptions, TrainSettings
+from edformer.training.validation import Validation
+from tests.test_formats import NINETEENTH_AND_TWENTIETH
 
 DATA = split_learners(simulate(50, 5000, seed=0))
-BABY = TrainSettings(preset="baby", epochs=3)
+BABY = TrainSettings(preset="baby", epochs=3, trust=1.0)
 
 
 @pytest.fixture(scope="module")
@@ -97,23 +103,23 @@ def test_tensorboard_gets_every_step_and_both_validations(unbroken):
         assert [event.step for event in board.Tensors(tag)] == [epoch.step for epoch in epochs]
 
 
-def test_a_run_that_stops_improving_ends_early_and_keeps_its_best_weights(tmp_path, monkeypatch):
-    from edformer.training.validation import Validation
+def test_a_run_that_stops_improving_ends_early_and_goes_on_from_its_best_weights(tmp_path, monkeypatch):
+    averages, corrections = [], Validation.corrections
 
-    averages, scores = [], Validation.scores
-
-    def watched(validation, forward, size):
+    def watched(validation, forward):
         averages.append(forward.__self__.state.average)
-        return scores(validation, forward, size)
+        return corrections(validation, forward)
 
-    monkeypatch.setattr(Validation, "scores", watched)
-    settings = TrainSettings(preset="baby", epochs=200, learning_rate=0.05, patience=2)
+    monkeypatch.setattr(Validation, "corrections", watched)
+    settings = replace(BABY, epochs=200, learning_rate=0.05, patience=2)
     model = train(DATA, tmp_path / "model", settings)
     losses = [epoch.validation.new_learners.log_loss for epoch in read_record(model).epochs]
     assert len(losses) == model.scores["epoch"] + 2 < 200
-    assert model.scores["new_learners"]["log_loss"] == min(losses)
+    *of_epochs, judged, finished = averages
+    assert (judged == of_epochs[np.argmin(losses)]).all()
     kept = np.concatenate([weight.ravel() for weight in saved_weights(model)])
-    assert (kept == averages[np.argmin(losses)]).all()
+    assert (kept == finished).all()
+    assert 0 < np.abs(kept - judged).max() < np.abs(kept - of_epochs[-1]).max()  # it learnt from the rest
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_leaves_the_earlier_model(unbroken, tmp_path):
@@ -132,9 +138,7 @@ def test_mixed_precision_trains_nearly_the_same_model_and_exports_it_in_float32(
     assert "DT_BFLOAT16" not in str(graph)
 
 
-def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(
-    model_path, simulated, evaluated, tmp_path
-):
+def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(model_path, simulated, tmp_path):
     base = read_folder(model_path)
     log = open_log(simulated / "test.csv", known=base.catalogue).block(0)
     events = log.events.copy()
@@ -143,20 +147,60 @@ def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(
     added = {str(1000 + number): Content("a new part", ("a", "new", "tag"), 4) for number in range(5)}
     grown = replace(base.catalogue, questions=base.catalogue.questions | added)
     data = split_learners(LoadedDataset(replace(log, events=events), grown, ""))
-    tuned = train(data, tmp_path / "model", TrainSettings(max_steps=1, learning_rate=1e-9), base=base)
+    settings = TrainSettings(max_steps=1, learning_rate=1e-9, trust=1.0)
+    tuned = train(data, tmp_path / "model", settings, base=base)
 
     assert tuned.vocabulary.questions == [*base.vocabulary.questions, *added]
     assert (tuned.vocabulary.parts[-1], tuned.vocabulary.options) == ("a new part", 5)
-    same_figures = replace(
+    assert np.isin(base.contexts["key"], tuned.contexts["key"]).all()
+    old, new = saved_trees(base), saved_trees(tuned)
+    assert (new.leaves[: len(old.leaves)] == old.leaves).all()
+
+    def corrections(model):
+        """Both networks get the base's figures, with which the questions that were added are unknown."""
+        figures = {
+            name: getattr(base.vocabulary, name) + [0] * 5
+            for name in (
+                "easiness",
+                "raw_easiness",
+                "discrimination",
+                "support",
+                "part_effects",
+                "tag_effects",
+            )
+        }
+        same = replace(model.vocabulary, **figures, default_easiness=base.vocabulary.default_easiness)
+        featuriser = replace(base, vocabulary=same).featuriser()
+        network = Network(model.preset, model.spec, model.vocabulary)
+        grow(network, model.vocabulary, model)
+        tensors = featuriser.tensors(featuriser.history_tokens(log.events[:128])[None])
+        return network.windows(Inputs(**tensors, position=np.arange(128)[None].astype(np.int32))).correct
+
+    np.testing.assert_allclose(corrections(tuned), corrections(base), atol=1e-4)
+
+
+def test_a_released_model_is_fine_tuned_in_its_own_specification(tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / "model-v2.zip", tmp_path / "base")
+    base = read_folder(tmp_path / "base")
+    dataset = LoadedDataset(DATA.dataset.block(0), base.catalogue, "")
+    tuned = train(
+        split_learners(dataset), tmp_path / "model", TrainSettings(max_steps=1, learning_rate=1e-9), base=base
+    )
+    assert (read_folder(tuned.path).spec.version, tuned.trust) == (1, 1)
+    same = replace(
         tuned.vocabulary,
         **{
-            name: getattr(base.vocabulary, name) + [0] * 5
+            name: getattr(base.vocabulary, name)
             for name in ("easiness", "raw_easiness", "discrimination", "support")
         },
+        questions=base.vocabulary.questions,
         default_easiness=base.vocabulary.default_easiness,
     )
-    after = Evaluator(replace(tuned, vocabulary=same_figures)).predict(log)[1][:, 0]
-    np.testing.assert_allclose(after, evaluated(log), atol=1e-4)
+    events = blank_events(20)
+    events["content"], events["outcome"] = np.arange(20), np.arange(20) % 3 > 0
+    log = Log(["7"], np.array([0, 20]), events, {})
+    said = Evaluator(replace(tuned, vocabulary=same)).predict(log)[1][:, 0]
+    assert said[18:] == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-4)
 
 
 def test_a_log_of_outcomes_alone_trains_a_model_without_chosen_options(tmp_path):
@@ -171,3 +215,35 @@ def test_a_log_of_outcomes_alone_trains_a_model_without_chosen_options(tmp_path)
     assert (model.features.chosen_options, read_folder(model.path).features.current_gap) == (False, False)
     result = evaluate(Evaluator(model), dataset)
     assert (result.scores.rows, result.option_accuracy, result.by_part) == (150, None, {})
+
+
+def test_a_model_ignores_the_times_options_and_lectures_that_it_never_saw_in_full_and_by_steps(tmp_path):
+    log = DATA.dataset.block(0)
+    rich = log.history(np.diff(log.offsets).argmax())[:100]
+    asked = rich["kind"] == QUESTION
+
+    def bare(events):
+        result = blank_events(len(events))
+        for name in "content", "container", "outcome":
+            result[name] = events[name]
+        return result
+
+    dataset = LoadedDataset(replace(log, events=bare(log.events)), DATA.dataset.catalogue, "")
+    model = train(split_learners(dataset), tmp_path / "model", replace(BABY, learning_rate=0.05))
+    backend, featuriser = open_backend(model, model.featuriser().tag_sets, 1 << 20), model.featuriser()
+    tokens = featuriser.history_tokens(rich)
+    whole, expected = backend.windows([tokens, featuriser.history_tokens(bare(rich[asked]))], [1, 2])
+    [stepped] = backend.steps([Step(tokens[68:], 1, 68)])
+    assert not asked[:68].all()
+    assert whole[asked, 0] == pytest.approx(expected[:, 0], abs=1e-6)
+    assert stepped[asked[68:], 0] == pytest.approx(whole[68:][asked[68:], 0], abs=1e-6)
+
+
+def test_validation_gives_no_trust_to_a_transformer_that_only_adds_noise(tmp_path):
+    model = train(DATA, tmp_path / "model", replace(BABY, learning_rate=0.5, epochs=1, trust=None))
+    log = DATA.dataset.block(0)
+    histories, scores = Evaluator(model).predict(log)
+    assert read_folder(model.path).trust == 0
+    assert scores[:, 0] == pytest.approx(
+        sigmoid(saved_trees(model).logits(model.spec, histories.tokens)), abs=1e-6
+    )

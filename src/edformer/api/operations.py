@@ -70,9 +70,11 @@ class Operations:
         )
 
     def history(self, user_id: Id, offset: int, limit: int) -> replies.HistoryReply:
-        total, page = self.engine.queries.page(self._learner(user_id), offset, limit)
+        total, page, computed = self.engine.queries.page(self._learner(user_id), offset, limit)
         names = page.names()
-        events = [_past_event(page, index, names) for index in range(page.start, page.stop)]
+        events = [
+            _past_event(page, index, names, computed.get(index)) for index in range(page.start, page.stop)
+        ]
         return replies.HistoryReply(total=total, events=events)
 
     def erase(self, user_id: Id) -> None:
@@ -171,7 +173,9 @@ def _masteries(topics: Sequence[Mastery]) -> list[replies.Mastery]:
     return [replies.Mastery(id=id_, mastery=mastery, attempts=attempts) for id_, mastery, attempts in topics]
 
 
-def _past_event(history: History, index: int, names: dict[int, str]) -> replies.PastEvent:
+def _past_event(
+    history: History, index: int, names: dict[int, str], computed: float | None
+) -> replies.PastEvent:
     event, prediction, _ = history.get(index)
     return replies.PastEvent(
         index=index,
@@ -182,5 +186,6 @@ def _past_event(history: History, index: int, names: dict[int, str]) -> replies.
         timestamp=None if event.time == NO_TIME else event.time,
         answered_correctly=None if event.outcome == UNKNOWN else event.outcome,
         user_answer=None if event.option == UNKNOWN else event.option,
-        prediction=None if math.isnan(prediction) else prediction,
+        prediction=computed if math.isnan(prediction) else prediction,
+        served=not math.isnan(prediction),
     )

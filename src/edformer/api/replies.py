@@ -73,6 +73,7 @@ class PastEvent(TypedDict):
     answered_correctly: int | None
     user_answer: int | None
     prediction: float | None
+    served: bool  # if not, the prediction is the current model's, computed for this reply
 
 
 class HistoryReply(TypedDict):

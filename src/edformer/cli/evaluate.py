@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from edformer.cli.log_options import LogArgument, reads_log
+from edformer.cli.log_options import LogArgument, reads_log, warn
 
 
 @reads_log
@@ -24,16 +24,23 @@ def command(
     from edformer.files import replacing
     from edformer.inference.tensorflow.start import load_tensorflow
     from edformer.logs.predictions import PredictionsFile
+    from edformer.model.additions import with_new_questions
     from edformer.model.folder import read_folder
 
     folder = read_folder(model)
     dataset = log.open(folder.catalogue)
+    grown = with_new_questions(folder, dataset.catalogue)
+    if added := len(grown.catalogue.questions) - len(folder.catalogue.questions):
+        warn(
+            f"questions that the model lacks, scored with the part and tags given here: {added:,}. "
+            "The service does the same once `edformer add-questions` has been given them"
+        )
     with ExitStack() as files:
         rows = files.enter_context(PredictionsFile(predictions)) if predictions else None
         page = (files.enter_context(replacing(report)), read_record(folder)) if report else None
 
         load_tensorflow()
-        result = evaluate(Evaluator(folder), dataset, rows.add if rows else None)
+        result = evaluate(Evaluator(grown), dataset, rows.add if rows else None)
         if page:
             from edformer.evaluation.report import report_page
 

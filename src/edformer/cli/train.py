@@ -50,6 +50,10 @@ def command(
         float | None,
         Option(help="The share of learners held out. The default is 0.1, or less for a large log."),
     ] = None,
+    trust: Annotated[
+        float | None,
+        Option(help="The share of the transformer's correction to the trees. By default validation decides."),
+    ] = None,
     mixed_precision: Annotated[
         bool, Option("--mixed-precision", help="Compute in bfloat16. The model is still written in float32.")
     ] = False,
@@ -77,6 +81,7 @@ def command(
         patience=patience,
         current_gap=current_gap,
         mixed_precision=mixed_precision,
+        trust=trust,
     )
     if validation_share is not None and not 0 < validation_share < 1:
         raise EdFormerError(f"--validation-share must be between 0 and 1, not {validation_share}")

@@ -41,6 +41,7 @@ class Metrics:
         self.long_container_events = counter(
             "long_container_events", f"Events that joined a container of {LONG_CONTAINER} or more."
         )
+        self.times_like_seconds = counter("times_like_seconds", "Events whose time seems to be in seconds.")
         self._hits = counter("cache_hits", "Windows scored by a cached step.")
         self._misses = counter("cache_misses", "Windows computed in full.")
         self._log_loss = counter("live_log_loss", "The sum of log loss over first outcomes.")

@@ -1,6 +1,5 @@
 """`/predict` and `/feedback`, from the store to the network and back. `Recorder.attempt` is the path."""
 
-import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,9 +7,10 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from edformer.engine.changes import Claim, Job, Part, split
+from edformer.engine.doubts import Doubts
 from edformer.engine.metrics import Metrics
 from edformer.errors import EdFormerError, Unavailable
-from edformer.events import LONG_CONTAINER, QUESTION
+from edformer.events import QUESTION
 from edformer.features.featuriser import Featuriser, HistorySlice
 from edformer.features.packing import Scores
 from edformer.features.specification import Tokens
@@ -20,8 +20,6 @@ from edformer.inference.runner import WINDOWS_AT_ONCE, Runner, Window
 from edformer.learners.learner import Applied, Learner, apply, with_predictions
 from edformer.learners.loading import Loaded
 from edformer.learners.repository import Repository, Transaction
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -57,7 +55,7 @@ class Recorder:
         self, repository: Repository, featuriser: Featuriser, runner: Runner, metrics: Metrics
     ) -> None:
         self._repository, self._featuriser, self._runner = repository, featuriser, runner
-        self._metrics, self._warned = metrics, False
+        self._metrics, self._doubts = metrics, Doubts(featuriser.settings, metrics)
 
     def record(self, jobs: Sequence[Job], before_retry: Callable[[], None]) -> None:
         """Leaves each job's result, or its error, in it. One that is refused does not affect the others."""
@@ -98,16 +96,8 @@ class Recorder:
 
     def _count(self, updates: Sequence[Update]) -> None:
         self._metrics.count_outcomes([pair for update in updates for pair in update.applied.outcomes])
-        if crowded := sum(update.applied.crowded for update in updates):
-            self._metrics.long_container_events.inc(crowded)
-            if not self._warned:
-                self._warned = True
-                logger.warning(
-                    "a learner has more than %d events in a row with one task_container_id. Predictions do "
-                    "not learn from outcomes in their own container: send a new id for each set of questions "
-                    "shown together, or none. edformer_long_container_events_total counts further cases.",
-                    LONG_CONTAINER,
-                )
+        for update in updates:
+            self._doubts.check(update.applied, update.loaded.record().learner.history.stop)
 
 
 def _apply(parts: Sequence[Part], states: Sequence[Loaded]) -> list[Update]:

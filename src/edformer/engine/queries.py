@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edformer.errors import NotFound
-from edformer.events import EVENT, LECTURE, Event, answered
-from edformer.features.featuriser import Featuriser
+from edformer.events import EVENT, LECTURE, QUESTION, Event, Events, answered
+from edformer.features.featuriser import Featuriser, HistorySlice
 from edformer.features.window import Span
 from edformer.inference.runner import Runner, Window
 from edformer.learners.codec.record import LearnerRecord, Need
@@ -25,6 +26,12 @@ class Summary(NamedTuple):
     lectures: int
     parts: list[Mastery]
     tags: list[Mastery]
+
+
+class Page(NamedTuple):
+    total: int  # the learner's events
+    history: History
+    computed: dict[int, float]  # by index: the chance of each question that was recorded with no prediction
 
 
 class Queries:
@@ -64,14 +71,34 @@ class Queries:
             *self._skills.mastery(chances, Counter(answers["content"].tolist())),
         )
 
-    def page(self, learner_id: str, offset: int, limit: int) -> tuple[int, History]:
-        """How many events the learner has, and some of them. A negative offset counts from the end."""
-        record = self._known(Need(learner_id, page=(offset, limit)))
+    def page(self, learner_id: str, offset: int, limit: int) -> Page:
+        """Some of the learner's events. A negative offset counts from the end."""
+        need = Need(learner_id, page=(offset, limit))
+        record = self._known(need)
+        if _unpredicted(record) and record.learner.history.start:
+            record = self._known(replace(need, whole=True))
         assert record.page is not None
-        return record.learner.history.stop, record.page
+        history, wanted = record.learner.history, _unpredicted(record)
+        return Page(history.stop, record.page, self._past_chances(history.events(), wanted) if wanted else {})
+
+    def _past_chances(self, events: Events, indices: list[int]) -> dict[int, float]:
+        """What this model would have said before each of some events of a whole history."""
+        spans = self._featuriser.spec.window.spans_of(indices)
+        windows = self._featuriser.tokens(HistorySlice(events), [range(one.start, one.stop) for one in spans])
+        chances: dict[int, float] = {}
+        for span, scores in zip(spans, self._runner.score_windows(windows), strict=True):
+            chances.update(enumerate(scores[span.first - span.start :, 0].tolist(), span.first))
+        return {index: chances[index] for index in indices}
 
     def _known(self, need: Need) -> LearnerRecord:
         [loaded] = self._repository.load([need])
         if not loaded.record().learner.history.stop:
             raise NotFound("there is no such learner", "user_id")
         return loaded.record()
+
+
+def _unpredicted(record: LearnerRecord) -> list[int]:
+    """The indices of the questions on its page for which no prediction was served."""
+    assert record.page is not None
+    lacking = np.isnan(record.page.entries()["prediction"]) & (record.page.events()["kind"] == QUESTION)
+    return [record.page.start + at for at in np.flatnonzero(lacking).tolist()]

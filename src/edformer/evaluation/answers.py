@@ -1,11 +1,11 @@
 """How each question's answers relate to the ability of the learners who gave them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from edformer.evaluation.scores import Array, sigmoid
-from edformer.events import Log, answered
+from edformer.events import Events, Log, answered
 from edformer.features.vocabulary import Vocabulary
 from edformer.ids import code_of
 from edformer.logs.blocks import learner_of_events
@@ -22,8 +22,8 @@ class QuestionNumbers:
         self._order = np.argsort(codes)
         self._codes = codes[self._order]
 
-    def of_answers(self, log: Log) -> Array:
-        return self._order[np.searchsorted(self._codes, log.events["content"][answered(log.events)])]
+    def of_answers(self, events: Events) -> Array:
+        return self._order[np.searchsorted(self._codes, events["content"][answered(events)])]
 
 
 def abilities(log: Log, easiness: Array) -> Array:
@@ -48,14 +48,15 @@ class AnswerSums:
     ability_squares: Array  # [questions]
     by_option: Array  # [questions, options]
     ability_by_option: Array
+    right_by_option: Array = field(default_factory=lambda: np.empty((0, 0)))  # older records lack it
 
 
 def sum_answers(dataset: Dataset, vocabulary: Vocabulary) -> AnswerSums:
     numbers, easiness = QuestionNumbers(vocabulary.questions), np.array(vocabulary.easiness)
-    widths = [(2,), (2,), (), (vocabulary.options,), (vocabulary.options,)]
+    widths = [(2,), (2,), (), *[(vocabulary.options,)] * 3]
     sums = AnswerSums(*(np.zeros((len(easiness), *width)) for width in widths))
     for log in blocks(dataset):
-        answers, question = log.events[answered(log.events)], numbers.of_answers(log)
+        answers, question = log.events[answered(log.events)], numbers.of_answers(log.events)
         ability = abilities(log, easiness[question])
         np.add.at(sums.by_outcome, (question, answers["outcome"]), 1.0)
         np.add.at(sums.ability_by_outcome, (question, answers["outcome"]), ability)
@@ -63,6 +64,9 @@ def sum_answers(dataset: Dataset, vocabulary: Vocabulary) -> AnswerSums:
         chose = answers["option"] >= 0
         np.add.at(sums.by_option, (question[chose], answers["option"][chose]), 1.0)
         np.add.at(sums.ability_by_option, (question[chose], answers["option"][chose]), ability[chose])
+        np.add.at(
+            sums.right_by_option, (question[chose], answers["option"][chose]), answers["outcome"][chose]
+        )
     return sums
 
 

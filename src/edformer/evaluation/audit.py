@@ -52,9 +52,16 @@ def audit(folder: ModelFolder, record: TrainingRecord) -> list[Verdict]:
     slope, variance = covariance / information.clip(1e-6), 1 / information.clip(1e-6)
     typical = covariance.sum() / (information.sum() + 1)
 
-    # A sound question rewards ability as others do. Under a wrong key, only those who do not know are right.
-    spread = 2 * (variance + (SLOPE_SPREAD * typical) ** 2)
-    evidence = ((slope - typical) ** 2 - (slope + typical / 2) ** 2) / spread
+    # A sound question rewards ability as others do. Under a wrong key, only those who do not know are right,
+    # and some other option rewards ability. That option has far more choosers, so it shows sooner.
+    keys = [
+        folder.catalogue.questions.get(id_, Content()).correct_option for id_ in folder.vocabulary.questions
+    ]
+    rivals, rival_slope, rival_variance = _rivals(sums, keys)
+    evidence = np.fmax(
+        -_keylike(slope, variance, typical),
+        _keylike(rival_slope, rival_variance, typical) - math.log(max(sums.by_option.shape[1] - 1, 1)),
+    )
     suspicion = evidence + math.log(WRONG_KEY_SHARE / (1 - WRONG_KEY_SHARE))
     steady = record.variability[(answers >= ENOUGH_ANSWERS) & np.isfinite(record.variability)]
     unsteady = 4 * np.median(steady) if len(steady) else math.inf
@@ -77,7 +84,9 @@ def audit(folder: ModelFolder, record: TrainingRecord) -> list[Verdict]:
     for number in np.argsort(-suspicion, kind="stable").tolist():
         if answers[number]:
             id_ = folder.vocabulary.questions[number]
-            suggested = _rival(sums, number)
+            suggested = (
+                int(rivals[number]) if rival_slope[number] > SURE * rival_variance[number] ** 0.5 else None
+            )
             verdicts.append(
                 Verdict(
                     id_,
@@ -88,23 +97,40 @@ def audit(folder: ModelFolder, record: TrainingRecord) -> list[Verdict]:
                     float(slope[number]) if information[number] >= 1 else math.nan,
                     float(record.confidence[number]),
                     float(record.variability[number]),
-                    folder.catalogue.questions.get(id_, Content()).correct_option,
+                    keys[number],
                     suggested,
                 )
             )
     return verdicts
 
 
-def _rival(sums: AnswerSums, number: int) -> int | None:
-    """The option whose choosers are surely abler than the learners who were marked right, if there is one."""
-    answers, right = sums.by_outcome[number].sum(), sums.by_outcome[number, 1]
-    variance = sums.ability_squares[number] / answers - (sums.ability_by_outcome[number].sum() / answers) ** 2
-    chosen: Array = sums.by_option[number]
-    if not right or not chosen.any() or variance <= 1e-9:
-        return None
-    lead = sums.ability_by_option[number] / chosen.clip(1) - sums.ability_by_outcome[number, 1] / right
-    certainty = lead * np.sqrt(chosen * right / (chosen + right) / variance)
-    return int(certainty.argmax()) if certainty.max() > SURE else None
+def _keylike(slope: Array, variance: Array, typical: float) -> Array:
+    """The log of how much likelier a slope is for the right option than for a wrong one."""
+    spread = 2 * (variance + (SLOPE_SPREAD * typical) ** 2)
+    return ((slope + typical / 2) ** 2 - (slope - typical) ** 2) / spread  # type: ignore[no-any-return]
+
+
+def _rivals(sums: AnswerSums, keys: list[int | None]) -> tuple[Array, Array, Array]:
+    """By question: of the options that are marked wrong, the one whose choosing rises most surely with
+    ability; the slope of that; and the slope's variance. The last two are NaN where there is none."""
+    chosen, answers = sums.by_option, sums.by_outcome.sum(1, keepdims=True)
+    if not chosen.size:
+        return np.zeros(len(keys), int), np.full(len(keys), np.nan), np.full(len(keys), np.nan)
+    if sums.right_by_option.size:
+        marked = sums.right_by_option > chosen / 2
+    else:  # without a key, it is the option that has as many choosers as there were right answers
+        likely = np.abs(chosen - sums.by_outcome[:, 1:]).argmin(1)
+        listed = np.array([own if key is None else key for key, own in zip(keys, likely, strict=True)])
+        marked = np.arange(chosen.shape[1]) == listed[:, None]
+    total = chosen.sum(1, keepdims=True)
+    squares = sums.ability_squares[:, None] * total / answers.clip(1)
+    covariance, information = slope_evidence(
+        total, chosen, sums.ability_by_option.sum(1, keepdims=True), squares, sums.ability_by_option
+    )
+    information = np.where(marked | (chosen == 0) | (information < 1e-6), np.nan, information)
+    rivals = np.nan_to_num(covariance / np.sqrt(information), nan=-np.inf).argmax(1)
+    own = np.arange(len(keys)), rivals
+    return rivals, (covariance / information)[own], 1 / information[own]
 
 
 def write_audit(path: Path, verdicts: list[Verdict]) -> None:

@@ -46,18 +46,18 @@ def _sums(
             continues = events[i].container == events[i - 1].container != NO_ID
         if not continues:
             seen, hidden = seen + hidden, 0
-        event = answer = _mix(1 + start + i)
+        event = answer = mix(1 + start + i)
         for k in range(_WORDS):
-            event = _mix(event ^ (words[i * _WORDS + k] & ~_ANSWER_BITS[k]))
+            event = mix(event ^ (words[i * _WORDS + k] & ~_ANSWER_BITS[k]))
             if _ANSWER_BITS[k]:
-                answer = _mix(~answer ^ (words[i * _WORDS + k] & _ANSWER_BITS[k]))
+                answer = mix(~answer ^ (words[i * _WORDS + k] & _ANSWER_BITS[k]))
         seen, hidden = seen + event, hidden + answer
         prints[i] = seen ^ salt
     return prints, hidden
 
 
 @compiled
-def _mix(value: int) -> int:
+def mix(value: int) -> int:
     """A one-to-one scrambling of 64 bits, with SplitMix64's constants."""
     bits = np.uint64(value)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

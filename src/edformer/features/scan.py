@@ -9,24 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.events import EVENT, LECTURE, QUESTION, UNKNOWN, Events
+from edformer.events import EVENT, LECTURE, NO_TIME, QUESTION, UNKNOWN, Events
 from edformer.features import cells as c
-from edformer.features.cells import (
-    CELL,
-    Cells,
-    Index,
-    add_answer,
-    attempt_kind,
-    find,
-    find_or_add,
-    key_of,
-    new_table,
-    rate,
-    seconds_between,
-)
+from edformer.features.cells import CELL, Cells, Index, attempt_kind, find, find_or_add, key_of, new_table
 from edformer.features.compiled import allocating, cached, compiled
+from edformer.features.contexts import Contexts
+from edformer.features.counting import count_container, count_event
 from edformer.features.fingerprints import Digest, fingerprints
-from edformer.features.inputs import COLUMNS, RECALLED, write_inputs, write_previous
+from edformer.features.inputs import COLUMNS, CONTEXTS, RECALLED, write_contexts, write_inputs, write_previous
 from edformer.features.specification import Tokens
 from edformer.ids import NO_ID
 
@@ -43,10 +33,15 @@ ITEM = np.dtype(
         ("raw_easiness", "<f4"),
         ("discrimination", "<f4"),
         ("support", "<f4"),
+        ("skill", "<i4"),  # a hash of its tags, or else of its part, or else of itself
+        ("skill_easiness", "<f4"),
         ("expected", "<f4"),
     ]
 )
 """What a model knows of one question or lecture."""
+
+TIMES, ELAPSED, EXPLANATIONS, LECTURES = 1, 2, 4, 8
+"""Signals that a model may ignore."""
 
 _WIDTH = len(COLUMNS)
 _LONG = 2000  # events. A shorter scan is over sooner than the interpreter lock could change hands.
@@ -58,9 +53,12 @@ class Items(NamedTuple):
     items: NDArray[Any]  # the unknown question and the unknown lecture, then those that the model knows
     item_index: Index  # see `index_of`
     tag_rows: NDArray[np.int32]
-    most_cells: int  # that a learner can have, beside those of questions
+    most_cells: int  # that a learner can have for parts, tags and options
     current_gap: bool
     options: int
+    ignored: int  # the sum of those of the flags above that the model's log lacked
+    contexts: Contexts  # the first stands for any that is missing
+    context_index: Index
 
 
 class Checkpoint(NamedTuple):
@@ -77,6 +75,9 @@ class Checkpoint(NamedTuple):
 BEGINNING = Checkpoint(0, 0, np.empty(0, CELL), np.empty(0, CELL), np.empty(0, EVENT), Digest())
 NO_EVENTS = BEGINNING.context
 _NO_TOKENS = np.empty(0, np.int64)
+_Scanned = tuple[Tokens, NDArray[np.int64], Cells, Cells, int, Events]
+"""The tokens; their contexts' keys; the cells, and the same before an unfinished container; and the
+checkpoint's `opened` and `context`."""
 
 
 def tokens_at(
@@ -90,14 +91,19 @@ def tokens_at(
     return _long_scan(*arguments)[0] if len(events) + len(candidates) > _LONG else _short_scan(*arguments)
 
 
+def context_keys(items: Items, events: Events) -> NDArray[np.int64]:
+    """[events, CONTEXTS], for a whole history."""
+    return _long_scan(*items, *BEGINNING[:-1], events, NO_EVENTS, np.arange(len(events)), False)[1]
+
+
 def advance(items: Items, checkpoint: Checkpoint, events: Events, unfinished: bool) -> Checkpoint:
     """The checkpoint after `events`. `unfinished` says that their last container goes on."""
-    _, cells, before, opened, context = _long_scan(
+    _, _, cells, before, opened, context = _long_scan(
         *items, *checkpoint[:-1], events, NO_EVENTS, _NO_TOKENS, unfinished
     )
     frozen = np.zeros_like(cells)
     frozen[: len(before)], frozen["key"] = before, cells["key"]
-    changed = frozen["count"] != cells["count"]
+    changed = frozen != cells
     digest = fingerprints(
         checkpoint.digest, checkpoint.start, checkpoint.opened < checkpoint.start, events, 0
     )[1]
@@ -112,6 +118,9 @@ def _scan(
     most_cells: int,
     current_gap: bool,
     options: int,
+    ignored: int,
+    contexts: Contexts,
+    context_index: Index,
     start: int,
     opened: int,
     cells: Cells,
@@ -121,13 +130,14 @@ def _scan(
     candidates: Events,
     wanted: NDArray[np.int64],
     unfinished: bool,
-) -> tuple[Tokens, Cells, Cells, int, Events]:
-    """Gives the tokens; the cells, and the same before an unfinished container; `opened`; and the context."""
+) -> _Scanned:
     events = _joined(context, later, candidates)
+    _blank(events, ignored)
+    lectures = not ignored & LECTURES
     counted, history = len(context), len(context) + len(later)
     offset = start - counted  # from `counted` on, events[i] has the index offset + i
     known, tag_count = _look_up(items, item_index, events)
-    table, index = new_table(cells, history + min(most_cells, 8 + 3 * history + 2 * tag_count))
+    table, index = new_table(cells, history + c.FIXED_CELLS + min(most_cells, 3 * history + 2 * tag_count))
     shown = table  # what the container's tokens see
     if opened < start:
         shown = table[: index[-1]].copy()
@@ -135,7 +145,7 @@ def _scan(
             shown[find(table, index, cell.key)] = cell
 
     out, made = np.zeros((len(wanted), _WIDTH), np.float32), 0
-    attempts = np.empty(len(events), np.int8)
+    keys, attempts = np.zeros((len(wanted), CONTEXTS), np.int64), np.empty(len(events), np.int8)
     first = counted - min(start - opened, 1 + RECALLED)  # the container is events[first:stop]
     before, end = 0, first  # and the one before it is events[before:end]
     while first < len(events):
@@ -144,14 +154,17 @@ def _scan(
         while stop < history and container != NO_ID and events[stop].container == container:
             stop += 1
 
+        skipped = int(shown[find(table, index, key_of(c.IGNORED, 0))].count)
         for i in range(max(first, counted), stop):
             event, item, at = events[i], items[known[i]], offset + min(i, history)
+            place, at = at - opened, at - skipped
             attempts[i] = attempt_kind(shown[find(table, index, event.content)], at)
             if made < len(wanted) and wanted[made] == offset + i:
-                tags = tag_rows[item.first_tag : item.first_tag + item.tag_count]
-                row, place = out[made], at - opened
+                tags, row = tag_rows[item.first_tag : item.first_tag + item.tag_count], out[made]
                 write_inputs(row, event, item, tags, at, place, attempts[i], shown, index, time, current_gap)
-                write_previous(row, events[before:end], items, known[before:end], options)
+                write_previous(row, events[before:end], items, known[before:end], options, lectures)
+                if event.kind == QUESTION:
+                    write_contexts(row, keys[made], shown, index, contexts, context_index)
                 made += 1
 
         if first < history:
@@ -159,22 +172,28 @@ def _scan(
             if goes_on and opened >= start:
                 shown = table[: index[-1]].copy()
             for i in range(max(first, counted), stop):
+                if events[i].kind == LECTURE and not lectures:
+                    table[find_or_add(table, index, key_of(c.IGNORED, 0))].count += 1
+                    continue
                 item = items[known[i]]
                 tags = tag_rows[item.first_tag : item.first_tag + item.tag_count]
-                _count(table, index, events[i], item, tags, attempts[i], offset + i, time)
+                at = offset + i - int(table[find(table, index, key_of(c.IGNORED, 0))].count)
+                count_event(table, index, events[i], item, tags, attempts[i], at, time, options)
             if goes_on:
                 break
-            clock = table[find_or_add(table, index, key_of(c.CLOCK, 0))]
-            clock.count, clock.time, clock.rating = 1, time, max(seconds_between(clock.time, time), 0.0)
-            before, end, opened, shown = first, stop, offset + stop, table
+            if lectures or _has_question(events[max(first, stop - RECALLED) : stop]):
+                count_container(table, index, offset + stop - opened, time)
+                before, end = first, stop
+            opened, shown = offset + stop, table
         first = stop
 
+    first = min(first, history)
     context = _joined(
         events[max(before, end - RECALLED) : end],
-        events[end : min(end + 1, history)],
-        events[max(end + 1, history - RECALLED) : history],
+        events[first : min(first + 1, history)],
+        events[max(first + 1, history - RECALLED) : history],
     )
-    return out, table[1 : index[-1]], shown[1 : index[-1]], opened, context
+    return out, keys, table[1 : index[-1]], shown[1 : index[-1]], opened, context
 
 
 @cached
@@ -182,7 +201,7 @@ def _short_scan(*arguments: Any) -> Tokens:
     return _scan(*arguments)[0]
 
 
-def _without_lock(*arguments: Any) -> tuple[Tokens, Cells, Cells, int, Events]:
+def _without_lock(*arguments: Any) -> _Scanned:
     return _scan(*arguments)
 
 
@@ -190,11 +209,11 @@ _long_scan = cached(_without_lock, nogil=True)
 
 
 @cached
-def index_of(items: NDArray[Any]) -> Index:
-    """The hash index by which `find` gives the row of a known item."""
-    index = c.new_index(len(items))
-    for row in range(2, len(items)):
-        index[c.probe(items, index, items[row].key)] = row
+def index_of(keyed: NDArray[Any], first: int) -> Index:
+    """The hash index by which `find` gives the row of an item or a context, from row `first` on."""
+    index = c.new_index(len(keyed))
+    for row in range(first, len(keyed)):
+        index[c.probe(keyed, index, keyed[row].key)] = row
     return index
 
 
@@ -227,35 +246,19 @@ def _look_up(items: NDArray[Any], index: Index, events: Events) -> tuple[NDArray
 
 
 @compiled
-def _count(
-    table: Cells, index: Index, event: Any, item: Any, tags: NDArray[np.int32], kind: int, at: int, time: int
-) -> None:
-    """Adds an event to the aggregates. `kind` is that of the attempt."""
-    if event.kind == LECTURE:
-        table[find_or_add(table, index, key_of(c.LECTURES, 0))].count += 1
-        table[find_or_add(table, index, key_of(c.PART_LECTURES, item.part))].count += 1
-        for tag in tags:
-            table[find_or_add(table, index, key_of(c.TAG_LECTURES, tag))].count += 1
-    elif event.outcome != UNKNOWN:
-        overall = table[find_or_add(table, index, key_of(c.OVERALL, 0))]
-        part = table[find_or_add(table, index, key_of(c.PART, item.part))]
-        option = table[find_or_add(table, index, key_of(c.OPTION, item.option))]
-        attempt = table[find_or_add(table, index, key_of(c.ATTEMPT, kind))]
-        question = table[find_or_add(table, index, event.content)]
+def _blank(events: Events, ignored: int) -> None:
+    for event in events:
+        if ignored & TIMES:
+            event.time = NO_TIME
+        if ignored & ELAPSED:
+            event.prior_elapsed = np.nan
+        if ignored & EXPLANATIONS:
+            event.prior_explanation = UNKNOWN
 
-        # The surprise is shared among the ratings that together predicted the outcome.
-        logit = item.easiness + overall.rating + part.rating + attempt.rating
-        for tag in tags:
-            logit += table[find(table, index, key_of(c.TAG, tag))].rating / item.tag_count
-        surprise = event.outcome - 1 / (1 + np.exp(-logit))
-        if question.count > 0:
-            rate(attempt, 2 * surprise, 3.0)
-            surprise *= 0.3  # a repeat says more of memory than of ability
-        rate(overall, surprise, 2.5)
-        rate(part, surprise, 10.0)
-        for cell in overall, part, option, attempt, question:
-            add_answer(cell, event.outcome, item.expected, at, time)
-        for tag in tags:
-            cell = table[find_or_add(table, index, key_of(c.TAG, tag))]
-            rate(cell, surprise, 8.0)
-            add_answer(cell, event.outcome, item.expected, at, time)
+
+@compiled
+def _has_question(events: Events) -> bool:
+    count = 0
+    for event in events:
+        count += event.kind == QUESTION
+    return count > 0

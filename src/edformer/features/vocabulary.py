@@ -1,6 +1,6 @@
 """What a model learnt to tell apart, and how hard it found each question."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -16,4 +16,6 @@ class Vocabulary:
     raw_easiness: list[float]  # the logit of its smoothed share of right answers, whoever gave them
     discrimination: list[float]  # how much more than the average question it rewards ability
     support: list[int]  # how many answers each easiness rests on
-    default_easiness: float  # of a question that training never met
+    default_easiness: float  # of a question that training never met, before its part and tags count
+    part_effects: list[float] = field(default_factory=list)  # what each adds to that; tags add their mean
+    tag_effects: list[float] = field(default_factory=list)

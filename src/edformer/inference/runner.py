@@ -61,6 +61,10 @@ class Runner:
             self.score([slot], [tokens])
         return self._backend.candidates(Step(candidates, slot.number, slot.known + len(tokens)))
 
+    def score_windows(self, windows: Sequence[Tokens]) -> list[Scores]:
+        """Whole windows, which the cache does not keep."""
+        return self._backend.windows(windows)
+
     def owners(self) -> list[Owner]:
         return self._cache.owners()
 

@@ -79,6 +79,9 @@ class History:
         fields = _ENTRY.unpack_from(self.packed, self._offset(index))
         return Entry(Event._make(fields[:-2]), fields[-2], fields[-1])
 
+    def time(self, index: int) -> int:
+        return int(_CODE.unpack_from(self.packed, self._offset(index) + _OFFSETS["time"])[0])
+
     def share_container(self, one: int, other: int) -> bool:
         """Whether two events have the same container id, and not NO_ID."""
         [first] = _CODE.unpack_from(self.packed, self._offset(one) + _CONTAINER)

@@ -47,15 +47,22 @@ def add_questions(path: Path, questions: dict[str, Content]) -> Additions:
     )
 
 
+def with_new_questions(model: ModelFolder, catalogue: Catalogue) -> ModelFolder:
+    """The model as `add_questions` would leave it, given those of the catalogue's questions that it lacks."""
+    old, trained = model.catalogue, set(model.vocabulary.questions)
+    new = {id_: content for id_, content in catalogue.questions.items() if id_ not in trained}
+    return replace(model, catalogue=replace(old, questions=new | old.questions))
+
+
 def _write(model: ModelFolder) -> ModelFolder:
     if not replaceable(model.path):
         raise EdFormerError(
             f"{model.path} is replaced as a whole, so it cannot be a mount point or this folder"
         )
-    version = blake2b(model.version.encode() + model.json_files()[CATALOGUE], digest_size=6).hexdigest()
+    version = blake2b(model.version.encode() + model.files()[CATALOGUE], digest_size=6).hexdigest()
     model = replace(model, version=version)
     with replacing_folder(model.path) as staged:
-        for name, content in model.json_files().items():
+        for name, content in model.files().items():
             (staged / name).write_bytes(content)
         shutil.copytree(model.path / SAVED_MODEL, staged / SAVED_MODEL)
         if (model.path / RECORD).exists():

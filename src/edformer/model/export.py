@@ -6,12 +6,21 @@ import tensorflow as tf
 
 from edformer.model.layers import CachedPass, Pass
 from edformer.model.network import Inputs, Logits, Network, causal
+from edformer.model.start import start_logits
+from edformer.model.trees import Trees
 
 Outputs = dict[str, tf.Tensor]
 
 
-def export(network: Network, path: Path) -> None:
-    preset, spec = network.preset, network.spec
+def export(network: Network, trees: Trees | None, path: Path) -> None:
+    preset, spec, module = network.preset, network.spec, tf.Module()
+    module.weights = [weight.value for weight in network.weights]  # TensorFlow's variables inside Keras's
+    if trees:
+        module.trees = {name: tf.Variable(value, trainable=False) for name, value in trees._asdict().items()}
+
+    def started(*tensors: tf.Tensor) -> Inputs:
+        inputs = Inputs(*tensors[:4])
+        return inputs._replace(start=start_logits(module.trees, spec, *inputs[:3])) if trees else inputs
 
     def specs(length: int | None) -> list[tf.TensorSpec]:
         return [
@@ -32,18 +41,18 @@ def export(network: Network, path: Path) -> None:
         return {**outputs, "memory": tf.stack(run.sources, 1)[:, :, None]}  # [B, sources, 1, T, D]
 
     def window(*inputs: tf.Tensor) -> Outputs:
-        return probabilities(network.windows(Inputs(*inputs)))
+        return probabilities(network.windows(started(*inputs)))
 
     def prefill(*tensors: tf.Tensor) -> Outputs:
-        inputs = Inputs(*tensors)
+        inputs = started(*tensors)
         return with_sources(inputs, Pass(causal(inputs.position)))
 
     def step(*tensors: tf.Tensor) -> Outputs:
-        return with_sources(Inputs(*tensors[:4]), CachedPass(*tensors[4:]))
+        return with_sources(started(*tensors), CachedPass(*tensors[4:]))
 
     cache_specs = [
         tf.TensorSpec([None, None], tf.bool, "visible"),
-        tf.TensorSpec([None, preset.sources, 1, spec.window.length, preset.width], tf.float32, "cache"),
+        tf.TensorSpec([None, network.sources, 1, spec.window.length, preset.width], tf.float32, "cache"),
         tf.TensorSpec([None], tf.int32, "slots"),
         tf.TensorSpec([None], tf.int32, "lengths"),
     ]
@@ -56,7 +65,5 @@ def export(network: Network, path: Path) -> None:
             ("step", step, specs(None) + cache_specs),
         ]
     }
-    module = tf.Module()
-    module.weights = [weight.value for weight in network.weights]  # TensorFlow's variables inside Keras's
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(path), signatures, options)

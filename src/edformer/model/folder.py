@@ -1,23 +1,28 @@
-"""The model folder: a SavedModel and the JSON that goes with it. Reading one needs no TensorFlow."""
+"""The model folder: a SavedModel and the figures that go with it. Reading one needs no TensorFlow."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 
 from edformer.catalogue import Catalogue
 from edformer.errors import EdFormerError, NewerFormat
+from edformer.features.contexts import CONTEXT, NO_CONTEXTS, Contexts
 from edformer.features.featuriser import FeatureSettings, Featuriser
 from edformer.features.inputs import WINDOWS, specification
 from edformer.features.specification import Specification
 from edformer.features.vocabulary import Vocabulary
 from edformer.model.presets import Preset
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """Versions 1 and 2 do not record their inputs, which are specification 1. The step of version 1 caches keys
-and values, where later ones keep the vectors that those are made from."""
+and values, where later ones keep the vectors that those are made from. Version 4 brought the contexts,
+the trees and the signals that training saw."""
 CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL = "config.json", "catalogue.json", "vocabulary.json", "saved_model"
+CONTEXTS = "contexts.npy"
 RECORD = "training.json"  # for reports and audits; serving does not read it
 
 
@@ -32,23 +37,28 @@ class ModelFolder:
     scores: dict[str, Any]  # on validation data
     vocabulary: Vocabulary
     catalogue: Catalogue
+    contexts: Contexts = field(default_factory=NO_CONTEXTS.copy, compare=False)
+    trust: float = 1.0  # the share of the transformer's correction that the SavedModel adds to the trees
     format_version: int = FORMAT_VERSION  # a folder that keeps its SavedModel keeps this
 
     def featuriser(self) -> Featuriser:
-        return Featuriser(self.spec, self.vocabulary, self.catalogue, self.features)
+        return Featuriser(self.spec, self.vocabulary, self.catalogue, self.features, self.contexts)
 
-    def json_files(self) -> dict[str, bytes]:
+    def files(self) -> dict[str, bytes]:
         """The content of each file but the SavedModel."""
         config = {
             "format_version": self.format_version,
             "version": self.version,
             "preset": self.preset_name,
             "network": asdict(self.preset),
+            "trust": self.trust,
             "features": asdict(self.features),
             "scores": self.scores,
             "inputs": asdict(self.spec),
         }
+        np.save(contexts := BytesIO(), self.contexts)
         return {
+            CONTEXTS: contexts.getvalue(),
             VOCABULARY: orjson.dumps(self.vocabulary),
             CATALOGUE: orjson.dumps(self.catalogue.to_json()),
             CONFIG: orjson.dumps(config, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY),
@@ -78,12 +88,24 @@ def read_folder(path: Path) -> ModelFolder:
             config["scores"],
             Vocabulary(**read(VOCABULARY)),
             Catalogue.from_json(read(CATALOGUE)),
+            _contexts(path / CONTEXTS) if config["format_version"] >= 4 else NO_CONTEXTS,
+            config.get("trust", 1.0),
             config["format_version"],
         )
     except (KeyError, TypeError, AttributeError) as error:
         raise EdFormerError(
             f"the model in {path} is damaged: a field is missing or wrong ({error})"
         ) from None
+
+
+def _contexts(path: Path) -> Contexts:
+    try:
+        contexts: Contexts = np.load(path)
+    except (FileNotFoundError, ValueError, EOFError) as error:
+        raise EdFormerError(f"{path} is missing or damaged: {error}") from None
+    if (contexts.dtype, contexts.ndim) != (CONTEXT, 1):
+        raise EdFormerError(f"{path} is damaged: it holds no contexts")
+    return contexts
 
 
 def _specification(config: dict[str, Any], path: Path) -> Specification:

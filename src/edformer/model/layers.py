@@ -8,9 +8,8 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from edformer.model.nearness import MARKS, MASKED, Bias, nearness
 from edformer.model.presets import Preset
-
-MASKED = -1e4  # its exponential is exactly 0, and it fits float16
 
 
 class Dense(keras.layers.Dense):  # type: ignore[misc]
@@ -20,11 +19,29 @@ class Dense(keras.layers.Dense):  # type: ignore[misc]
         return tf.reshape(flat, [tf.shape(x)[0], tf.shape(x)[1], self.units])
 
 
+class Standardise(keras.Layer):  # type: ignore[misc]
+    """Centres and scales each input, by figures that `adapt` measures and no gradient changes.
+
+    What all tokens have in common otherwise drowns the little that the trees leave to be learnt.
+    """
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.centre, self.scale = (self.add_weight(shape[-1:], start) for start in ("zeros", "ones"))
+
+    def adapt(self, x: tf.Tensor) -> None:
+        self.centre.assign(tf.reduce_mean(x, [0, 1]))
+        self.scale.assign(0.3 / (tf.math.reduce_std(x, [0, 1]) + 0.1))
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.stop_gradient((x - self.centre) * self.scale)
+
+
 class Source(NamedTuple):
     """What an attention makes its keys and values of."""
 
     new: tf.Tensor  # [B, T, D]
     past: tf.Tensor | None = None  # [B, W, D], from the cache
+    of_decoder: bool = False
 
 
 class Pass:
@@ -34,14 +51,20 @@ class Pass:
     """
 
     def __init__(self, visible: tf.Tensor, seed: tf.Tensor | None = None) -> None:
-        self.bias = tf.where(visible, 0.0, MASKED)  # [B, T, T]
+        mask = tf.where(visible, 0.0, MASKED)[..., None, :, :]
+        self.bias = Bias(mask, mask)  # [B, H, T, T]
         self.seed = seed  # [2]; None outside training
         self.draws = 0
         self.sources: list[tf.Tensor] = []  # each [B, T, D]
 
-    def source(self, x: tf.Tensor) -> Source:
+    def source(self, x: tf.Tensor, of_decoder: bool = False) -> Source:
         self.sources.append(x)
-        return Source(x)
+        return Source(x, None, of_decoder)
+
+    def prefer_near(self, marks: tf.Tensor, content: tf.Tensor, preset: Preset) -> None:
+        """Adds `nearness` to every attention. The marks become a source, for the cache to keep."""
+        self.source(_widened(marks, preset))
+        self.bias = _added(self.bias, nearness(marks, content, marks, preset.heads))
 
     def attend(self, query: tf.Tensor, source: Source, key: Dense, value: Dense) -> tf.Tensor:
         """`query` and the result are [B, T, H, E]."""
@@ -49,7 +72,7 @@ class Pass:
             tf.transpose(tf.reshape(x, tf.shape(query)), [0, 2, 1, 3])  # [B, H, T, E]
             for x in (query, key(source.new), value(source.new))
         )
-        scores = tf.matmul(query, keys, transpose_b=True) + tf.cast(self.bias, query.dtype)[:, None]
+        scores = tf.matmul(query, keys, transpose_b=True) + tf.cast(self.bias[source.of_decoder], query.dtype)
         return tf.transpose(tf.matmul(tf.nn.softmax(scores), values), [0, 2, 1, 3])
 
     def keep(self, shape: tf.Tensor, rate: float) -> tf.Tensor:
@@ -74,14 +97,21 @@ class CachedPass(Pass):
         _, sources, _, self.window, self.width = cache.shape  # [slots, sources, 1, W, D]
         self.cache = tf.reshape(cache, [-1, self.window * self.width])
         self.rows = slots * sources  # [B]
-        self.past_bias = tf.where(tf.range(self.window) < lengths[:, None], 0.0, MASKED)[:, None]  # [B, 1, W]
+        mask = tf.where(tf.range(self.window) < lengths[:, None], 0.0, MASKED)[:, None, None]
+        self.past_bias = Bias(mask, mask)  # [B, H, T, W]
 
-    def source(self, x: tf.Tensor) -> Source:
+    def prefer_near(self, marks: tf.Tensor, content: tf.Tensor, preset: Preset) -> None:
+        past = self.source(_widened(marks, preset)).past[..., :MARKS]  # type: ignore[index]
+        self.past_bias = _added(self.past_bias, nearness(marks, content, past, preset.heads))
+        marks, content = tf.reshape(marks, [-1, MARKS]), tf.reshape(content, [-1])
+        self.bias = _added(self.bias, nearness(marks, content, marks, preset.heads))  # [H, B * T, B * T]
+
+    def source(self, x: tf.Tensor, of_decoder: bool = False) -> Source:
         # The last term adds nothing, but makes each gather wait for its layer. Otherwise XLA gathers for
         # all layers first, into fresh memory, which is several times slower.
         rows = self.rows + len(self.sources) + tf.cast(x[:, 0, 0] > 1e30, tf.int32)
         self.sources.append(x)
-        return Source(x, tf.reshape(tf.gather(self.cache, rows), [-1, self.window, self.width]))
+        return Source(x, tf.reshape(tf.gather(self.cache, rows), [-1, self.window, self.width]), of_decoder)
 
     def attend(self, query: tf.Tensor, source: Source, key: Dense, value: Dense) -> tf.Tensor:
         """The same attention, multiplied in another order, so that no key or value is ever made.
@@ -93,13 +123,24 @@ class CachedPass(Pass):
         keys, values = (tf.reshape(dense.kernel, [width, heads, size]) for dense in (key, value))
         new = tf.reshape(source.new, [-1, width])  # [N, D], where N is B * T
         wide = tf.einsum("nhe,dhe->nhd", tf.reshape(query, [-1, heads, size]), keys)
-        past = tf.matmul(tf.reshape(wide, [batch, -1, width]), source.past, transpose_b=True) + self.past_bias
-        recent = tf.einsum("nhd,md->nhm", wide, new) + self.bias[:, None]  # [N, H, N]
+        past = tf.matmul(tf.reshape(wide, [batch, -1, width]), source.past, transpose_b=True)
+        past = tf.reshape(past, [batch, -1, heads, window])
+        past += tf.transpose(self.past_bias[source.of_decoder], [0, 2, 1, 3])
+        recent = tf.einsum("nhd,md->nhm", wide, new)  # [N, H, N]
+        recent += tf.transpose(self.bias[source.of_decoder], [1, 0, 2])
         weights = tf.nn.softmax(tf.concat([tf.reshape(past, [-1, heads, window]), recent], -1))
         mixed = tf.matmul(tf.reshape(weights[..., :window], [batch, -1, window]), source.past)
         mixed = tf.reshape(mixed, [-1, heads, width]) + tf.einsum("nhm,md->nhd", weights[..., window:], new)
         result = tf.einsum("nhd,dhe->nhe", mixed, values) + tf.reshape(value.bias, [heads, size])
         return tf.reshape(result, tf.shape(query))
+
+
+def _widened(marks: tf.Tensor, preset: Preset) -> tf.Tensor:
+    return tf.pad(marks, [[0, 0], [0, 0], [0, preset.width - MARKS]])
+
+
+def _added(one: Bias, other: Bias) -> Bias:
+    return Bias(one.encoder + other.encoder, one.decoder + other.decoder)
 
 
 def gelu(x: tf.Tensor) -> tf.Tensor:
@@ -117,11 +158,11 @@ class Attention(keras.Layer):  # type: ignore[misc]
         self.norm = layer_norm()
         self.query, self.key, self.value, self.out = (Dense(preset.width) for _ in range(4))
 
-    def apply(self, x: tf.Tensor, source: Source | None, run: Pass) -> tf.Tensor:
+    def apply(self, x: tf.Tensor, source: Source | None, run: Pass, in_decoder: bool = False) -> tf.Tensor:
         x = self.norm(x)  # [B, T, D]
         shape = [tf.shape(x)[0], tf.shape(x)[1], self.heads, self.size]
         query = tf.reshape(self.query(x) * self.size**-0.5, shape)
-        mixed = run.attend(query, source or run.source(x), self.key, self.value)
+        mixed = run.attend(query, source or run.source(x, in_decoder), self.key, self.value)
         return self.out(tf.reshape(mixed, [*shape[:2], self.heads * self.size]))
 
 
@@ -138,7 +179,7 @@ class Block(keras.Layer):  # type: ignore[misc]
         self.narrow = Dense(preset.width)
 
     def apply(self, x: tf.Tensor, encoded: Source | None, run: Pass) -> tf.Tensor:
-        x += run.dropout(self.attention.apply(x, None, run), self.rate)
+        x += run.dropout(self.attention.apply(x, None, run, self.cross is not None), self.rate)
         if self.cross is not None:
             x += run.dropout(self.cross.apply(x, encoded, run), self.rate)
         return x + run.dropout(self.narrow(self.widen(self.norm(x))), self.rate)

@@ -1,24 +1,56 @@
-"""Reads a trained model's weights, and carries them onto a vocabulary that has grown."""
+"""A network's first weights: from the log's counts, or a trained model's on a vocabulary that has grown."""
 
 import numpy as np
 import tensorflow as tf
 
 from edformer.errors import EdFormerError
+from edformer.evaluation.answers import AnswerSums
 from edformer.evaluation.scores import Array
 from edformer.features.inputs import FIRST_CONTENT, UNKNOWN_LECTURE, UNKNOWN_QUESTION
 from edformer.features.vocabulary import Vocabulary
 from edformer.model.folder import SAVED_MODEL, ModelFolder
-from edformer.model.network import Network
+from edformer.model.network import Inputs, Network
+from edformer.model.trees import Trees
+
+LURE_PRIOR = 6  # wrong answers that choose as those to all questions do
 
 
 def saved_weights(folder: ModelFolder) -> list[Array]:
-    """In the order of `Network.weights`. They are read from the SavedModel's variables, not its graph."""
+    """In the order of `Network.weights`."""
+    weights = _variables(folder, "weights")
+    return [weights[str(number)] for number in range(len(weights))]
+
+
+def saved_trees(folder: ModelFolder) -> Trees:
+    return Trees(**_variables(folder, "trees"))
+
+
+def _variables(folder: ModelFolder, group: str) -> dict[str, Array]:
+    """They are read from the SavedModel's variables, not its graph."""
     try:
         reader = tf.train.load_checkpoint(str(folder.path / SAVED_MODEL / "variables" / "variables"))
-        count = sum(name.startswith("weights/") for name in reader.get_variable_to_shape_map())
-        return [reader.get_tensor(f"weights/{number}/.ATTRIBUTES/VARIABLE_VALUE") for number in range(count)]
+        names = [name for name in reader.get_variable_to_shape_map() if name.startswith(f"{group}/")]
+        return {name.split("/")[1]: reader.get_tensor(name) for name in names}
     except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
         raise EdFormerError(f"the weights in {folder.path / SAVED_MODEL} cannot be read: {error}") from error
+
+
+def adapt(network: Network, sample: Inputs, answers: AnswerSums) -> None:
+    """Scales the inputs, and starts each question's options from how often its answers chose them."""
+    if network.first_kind:
+        return
+    network.standardise.adapt(network.numbers(sample))
+    if answers.by_option.size:
+        wrong = answers.by_option - answers.right_by_option
+        counts = np.hstack([wrong + LURE_PRIOR * _shares(wrong), answers.right_by_option + 0.01])
+        table = np.zeros(network.option_table.embeddings.shape, np.float32)
+        table[FIRST_CONTENT : FIRST_CONTENT + len(counts)] = np.log(counts)
+        network.option_table.embeddings.assign(table)
+
+
+def _shares(counts: Array) -> Array:
+    """Of each option, over all questions."""
+    return (counts.sum(0) + 1) / (counts.sum() + counts.shape[1])  # type: ignore[no-any-return]
 
 
 def grow(network: Network, vocabulary: Vocabulary, base: ModelFolder) -> None:
@@ -26,6 +58,7 @@ def grow(network: Network, vocabulary: Vocabulary, base: ModelFolder) -> None:
     earlier = base.vocabulary
     lectures = FIRST_CONTENT + len(earlier.questions)
     for weight, old in zip(network.weights, saved_weights(base), strict=True):
+        value = np.array(weight.numpy())
         if weight is network.content.embeddings:
             rows = [
                 *range(lectures),
@@ -33,8 +66,11 @@ def grow(network: Network, vocabulary: Vocabulary, base: ModelFolder) -> None:
                 *range(lectures, len(old)),
                 *[UNKNOWN_LECTURE] * (len(vocabulary.lectures) - len(earlier.lectures)),
             ]
-            weight.assign(old[rows])
+            value = old[rows]
+        elif not network.first_kind and weight is network.option_table.embeddings:
+            if earlier.options:  # new questions and options keep what the new log says of them
+                halves = value.reshape(len(value), 2, -1)
+                halves[:lectures, :, : earlier.options] = old[:lectures].reshape(lectures, 2, -1)
         else:  # new parts, tags and options come after the old ones
-            value = np.array(weight.numpy())
             value[tuple(map(slice, old.shape))] = old
-            weight.assign(value)
+        weight.assign(value)

@@ -3,27 +3,34 @@
 import time
 from dataclasses import dataclass
 from itertools import accumulate, islice
+from typing import NamedTuple
 
 import numpy as np
 
 from edformer.errors import EdFormerError
-from edformer.evaluation.record import EpochRecord
-from edformer.features.inputs import FIRST_CONTENT
-from edformer.features.specification import Specification
+from edformer.evaluation.record import EpochRecord, ValidationScores
+from edformer.evaluation.scores import Array
+from edformer.model.trees import Trees
 from edformer.training.checkpoint import Checkpoint, Progress
 from edformer.training.data.batches import Batch, Batches
 from edformer.training.monitor import Monitor
-from edformer.training.settings import Recipe, rate_share
+from edformer.training.settings import FINAL_RATE, Recipe, rate_share
 from edformer.training.trainer import StepResult, Trainer
 from edformer.training.validation import Validation
 
 AVERAGED_SHARE = 0.2  # the average of the weights spans about this share of the steps so far
 
 
+class Result(NamedTuple):
+    weights: Array
+    trees: Trees | None
+    trust: float
+    scores: ValidationScores  # of the best epoch at that trust, before it learnt from what they score
+
+
 @dataclass(frozen=True)
 class Loop:
     recipe: Recipe
-    spec: Specification
     trainer: Trainer
     batches: Batches
     validation: Validation
@@ -36,7 +43,7 @@ class Loop:
         starts = [0, *accumulate(map(self.batches.count, range(recipe.epochs)))]
         steps = min(starts[-1], recipe.max_steps or starts[-1])
         monitor.begin(progress.step, steps)
-        saved = time.monotonic()
+        saved = self._save(progress)  # the trees took a while
         while progress.step < steps and not self._has_stalled(progress):
             epoch = len(progress.epochs)
             left = self.batches.epoch(epoch, progress.step - starts[epoch])
@@ -52,21 +59,41 @@ class Loop:
             monitor.epoch(self._validate(progress))
             saved = self._save(progress)
 
+    def finish(self, progress: Progress, rest: Batches) -> Result:
+        """Judges the best epoch, and then trains it on `rest`, which has what validation kept back."""
+        recipe, trainer, validation = self.recipe, self.trainer, self.validation
+        trainer.state = trainer.state._replace(weights=progress.best, average=progress.best)
+        corrections = validation.corrections(trainer.forward)
+        drift = validation.drift(corrections) if progress.trees else 0.0
+        trust = validation.trust(corrections - drift) if recipe.trust is None else recipe.trust
+        scores = validation.scores(trust * (corrections - drift))
+
+        steps = min(rest.count(0), recipe.max_steps - progress.step) if recipe.max_steps else rest.count(0)
+        if trust and steps:
+            for step, batch in enumerate(islice(rest.epoch(0), steps), progress.step + 1):
+                if not trainer.step(batch, step, FINAL_RATE * recipe.learning_rate, _averaging(step)).finite:
+                    raise self._diverged(progress)
+            drift = validation.drift(validation.corrections(trainer.forward))
+        trees = progress.trees.mean() if progress.trees else None
+        if trees:
+            trees = trees._replace(bias=trees.bias - np.float32(trust * drift))
+        return Result(trainer.state.average, trees, trust, scores)
+
     def _has_stalled(self, progress: Progress) -> bool:
         done = len(progress.epochs)
         return done > 0 and done - progress.best_epoch.number >= self.recipe.patience
 
     def _step(self, batch: Batch, rate: float, progress: Progress) -> float:
         progress.step += 1
-        result = self.trainer.step(batch, progress.step, rate, 1 / max(1, AVERAGED_SHARE * progress.step))
+        result = self.trainer.step(batch, progress.step, rate, _averaging(progress.step))
         if not result.finite:
             raise self._diverged(progress)
-        return result.loss / max(1, _tally(progress, batch, self.spec, result))
+        return result.loss / max(1, _tally(progress, batch, result))
 
     def _validate(self, progress: Progress) -> EpochRecord:
         answers = progress.seen[len(progress.epochs)].sum()
         try:
-            scores = self.validation.scores(self.trainer.forward, self.recipe.batch_size)
+            scores = self.validation.scores(self.validation.corrections(self.trainer.forward))
         except FloatingPointError:
             raise self._diverged(progress) from None
         loss = float(progress.epoch_loss / answers) if answers else None
@@ -89,10 +116,14 @@ class Loop:
         )
 
 
-def _tally(progress: Progress, batch: Batch, spec: Specification, result: StepResult) -> int:
+def _averaging(step: int) -> float:
+    return 1 / max(1, AVERAGED_SHARE * step)
+
+
+def _tally(progress: Progress, batch: Batch, result: StepResult) -> int:
     """Adds a step's answers to the current epoch's sums, and counts them."""
     scored = batch.outcome >= 0
-    questions = batch.inputs["ids"][..., spec.place("content")][scored] - FIRST_CONTENT
+    questions = batch.question[scored]
     confidence = np.where(batch.outcome == 1, result.predictions, 1 - result.predictions)[scored]
     np.add.at(progress.seen[len(progress.epochs)], questions, np.float32(1))
     np.add.at(progress.confidence[len(progress.epochs)], questions, confidence)

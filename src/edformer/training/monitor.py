@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from tensorboard.summary import Writer
 
-from edformer.evaluation.record import EpochRecord
+from edformer.evaluation.record import EpochRecord, ValidationScores
 
 QUIET_SECONDS = 60  # where there is no terminal for a bar, a line is printed this often
 
@@ -36,15 +36,23 @@ class Monitor:
             self.say(f"step {step:,} of {self._steps:,}")
 
     def epoch(self, record: EpochRecord) -> None:
-        parts = [] if record.training_loss is None else [f"training loss {record.training_loss:.4f}"]
+        loss = "" if record.training_loss is None else f", training loss {record.training_loss:.4f}"
+        self.scores(
+            f"epoch {record.number}, step {record.step:,} of {self._steps:,}{loss}", record.validation
+        )
         for name, scores in vars(record.validation).items():
+            if scores is not None:
+                self._log(record.step, {f"{name}/loss": scores.log_loss, f"{name}/auc": scores.auc})
+        if self._writer is not None:
+            self._writer.flush()
+
+    def scores(self, heading: str, validation: ValidationScores) -> None:
+        parts = []
+        for name, scores in vars(validation).items():
             if scores is not None:
                 auc = "" if scores.auc is None else f", AUC {scores.auc:.4f}"
                 parts.append(f"{name.replace('_', ' ')}: loss {scores.log_loss:.4f}{auc}")
-                self._log(record.step, {f"{name}/loss": scores.log_loss, f"{name}/auc": scores.auc})
-        self.say(f"epoch {record.number}, step {record.step:,} of {self._steps:,}: {'; '.join(parts)}")
-        if self._writer is not None:
-            self._writer.flush()
+        self.say(f"{heading}: {'; '.join(parts)}")
 
     def _log(self, step: int, values: dict[str, float | None]) -> None:
         for tag, value in values.items():

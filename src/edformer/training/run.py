@@ -13,24 +13,26 @@ from edformer.errors import EdFormerError
 from edformer.evaluation.answers import sum_answers
 from edformer.evaluation.record import TrainingRecord
 from edformer.evaluation.scores import Array
-from edformer.features.featuriser import FeatureSettings, Featuriser
 from edformer.features.inputs import specification
-from edformer.features.specification import Specification
 from edformer.model.destination import replacing_folder
 from edformer.model.export import export
 from edformer.model.folder import RECORD, SAVED_MODEL, ModelFolder
-from edformer.model.network import Network
+from edformer.model.network import Inputs, Network
 from edformer.model.presets import preset_named
+from edformer.model.trees import Trees
 from edformer.training.checkpoint import Checkpoint, Progress
 from edformer.training.data.batches import Batches
+from edformer.training.data.folds import FoldInputs
 from edformer.training.data.split import FOLDS, SplitDataset
 from edformer.training.distribution import is_chief
-from edformer.training.growth import grow
-from edformer.training.items.statistics import EMPTY, item_statistics
+from edformer.training.growth import adapt, grow, saved_trees
 from edformer.training.loop import Loop
+from edformer.training.measures import Measures
 from edformer.training.monitor import Monitor, monitoring
 from edformer.training.settings import Recipe, RunOptions, TrainSettings
 from edformer.training.trainer import State, Trainer, flat_weights, set_flat_weights
+from edformer.training.trees.fit import FoldTrees, fit_trees
+from edformer.training.trees.sample import draw_sample
 from edformer.training.validation import Validation
 
 _DEFAULTS = RunOptions()
@@ -48,63 +50,78 @@ def train(
     strategy = strategy or tf.distribute.get_strategy()
     dataset, chief = data.dataset, is_chief(strategy)
     recipe = settings.recipe(dataset.event_count, strategy.num_replicas_in_sync, base)
-    statistics = item_statistics(data, base.vocabulary if base else EMPTY)
-    chosen_options = statistics.chosen_options or (base is not None and base.features.chosen_options)
-    features = FeatureSettings(recipe.current_gap, chosen_options)
-    spec = base.spec if base else specification()
-    model = ModelFolder(
-        out,
-        "",
-        recipe.preset,
-        preset_named(recipe.preset),
-        spec,
-        features,
-        {},
-        statistics.vocabulary,
-        dataset.catalogue,
-    )
-    featurisers = [
-        Featuriser(spec, statistics.without(fold), model.catalogue, features) for fold in range(FOLDS + 1)
-    ]
-    checkpoint = Checkpoint(out, _identity(data, recipe, spec, strategy, base))
-
-    network = _network(model, recipe.seed, recipe.mixed_precision)
-    if base is not None:
-        grow(network, model.vocabulary, base)
-    trainer = Trainer(network, strategy, recipe.seed)
-    progress = Progress(
-        flat_weights(network), *np.zeros((2, recipe.epochs, len(model.vocabulary.questions)), np.float32)
-    )
+    checkpoint = Checkpoint(out, _identity(data, recipe, strategy, base))
     with monitoring(options.tensorboard if chief else None) as monitor:
+        state, progress = _resume(checkpoint, monitor) if options.resume else (None, None)
+        measures = Measures.of(data, recipe.current_gap, base)
+        model = _untrained(out, recipe, measures)
+        trees = progress.trees if progress else _trees(data, measures, recipe.seed, base, monitor)
+
+        inputs = FoldInputs(measures.for_network(), list(map(trees.without, range(FOLDS))) if trees else None)
+        validation, answers = (
+            Validation(data, inputs, recipe.batch_size),
+            sum_answers(dataset, model.vocabulary),
+        )
+        network = _network(model, recipe.seed, recipe.mixed_precision)
+        adapt(network, Inputs(**validation.sample()), answers)
+        if base is not None:
+            grow(network, model.vocabulary, base)
+        trainer, questions = Trainer(network, strategy, recipe.seed), model.vocabulary.questions
+        if state is not None:
+            trainer.state = State(*state)
+        tallies = np.zeros((2, recipe.epochs, len(questions)), np.float32)
+        progress = progress or Progress(flat_weights(network), tallies[0], tallies[1], trees)
         monitor.say(
             f"Training {recipe.preset} ({len(progress.best):,} weights) on {dataset.event_count:,} events, "
             f"for up to {recipe.epochs} epochs in batches of {recipe.batch_size} windows"
         )
-        if options.resume:
-            progress = _resume(checkpoint, trainer, monitor) or progress
-        batches = Batches(data, featurisers, recipe.batch_size, recipe.seed)
-        validation = Validation(data, featurisers)
-        loop = Loop(
-            recipe,
-            spec,
-            trainer,
-            batches,
-            validation,
-            checkpoint if chief else None,
-            options.checkpoint_seconds,
-        )
-        loop.run(progress, monitor)
 
-        best = progress.best_epoch
-        model = replace(model, scores={"epoch": best.number, **asdict(best.validation)})
-        model = replace(model, version=_digest(progress.best.tobytes(), *model.json_files().values()))
+        batches, rest = (
+            Batches(some, inputs, questions, recipe.batch_size, recipe.seed) for some in (data, data.rest())
+        )
+        loop = Loop(
+            recipe, trainer, batches, validation, checkpoint if chief else None, options.checkpoint_seconds
+        )
+        if trees:
+            monitor.scores("without the transformer", validation.scores(0.0))
+        loop.run(progress, monitor)
+        weights, start, trust, scores = loop.finish(progress, rest)
+        monitor.scores(f"with {trust:.0%} of its correction from epoch {progress.best_epoch.number}", scores)
+
+        model = replace(model, trust=trust, scores={"epoch": progress.best_epoch.number, **asdict(scores)})
+        arrays = (array.tobytes() for array in (weights, *(start or ())))
+        model = replace(model, version=_digest(*arrays, *model.files().values()))
         if chief:
-            answers = sum_answers(dataset, model.vocabulary)
             record = TrainingRecord(asdict(recipe), progress.epochs, *_confidence(progress), answers)
-            _write(model, progress.best, record)
+            _write(model, weights, start, record)
             checkpoint.path.unlink(missing_ok=True)
-            monitor.say(f"Wrote model {model.version}, with the weights of epoch {best.number}, to {out}")
+            monitor.say(f"Wrote model {model.version} to {out}")
     return model
+
+
+def _untrained(out: Path, recipe: Recipe, measures: Measures) -> ModelFolder:
+    return ModelFolder(
+        out,
+        "",
+        recipe.preset,
+        preset_named(recipe.preset),
+        measures.spec,
+        measures.features,
+        {},
+        measures.statistics.vocabulary,
+        measures.catalogue,
+        measures.contexts(),
+    )
+
+
+def _trees(
+    data: SplitDataset, measures: Measures, seed: int, base: ModelFolder | None, monitor: Monitor
+) -> FoldTrees | None:
+    if measures.spec.version == 1:
+        return None
+    sample = draw_sample(data, measures.for_trees(seed), seed)
+    monitor.say(f"Fitting a linear model and boosted trees to {len(sample.outcomes):,} answers")
+    return fit_trees(sample, measures.spec, saved_trees(base) if base else None, seed)
 
 
 def _network(model: ModelFolder, seed: int = 0, mixed_precision: bool = False) -> Network:
@@ -114,24 +131,20 @@ def _network(model: ModelFolder, seed: int = 0, mixed_precision: bool = False) -
     earlier = keras.config.dtype_policy()
     keras.config.set_dtype_policy("mixed_bfloat16" if mixed_precision else "float32")
     try:
-        return Network(model.preset, model.spec, model.vocabulary)
+        return Network(model.preset, model.spec, model.vocabulary, model.features.lectures)
     finally:
         keras.config.set_dtype_policy(earlier)
 
 
 def _identity(
-    data: SplitDataset,
-    recipe: Recipe,
-    spec: Specification,
-    strategy: tf.distribute.Strategy,
-    base: ModelFolder | None,
+    data: SplitDataset, recipe: Recipe, strategy: tf.distribute.Strategy, base: ModelFolder | None
 ) -> dict[str, object]:
     dataset = data.dataset
     return {
         "the log": dataset.digest,
         "the split into blocks and validation": [int(split.trained.sum()) for split in data.splits],
         "the catalogue": _digest(orjson.dumps(dataset.catalogue.to_json(), option=orjson.OPT_SORT_KEYS)),
-        "the version of the features": spec.version,
+        "the version of the features": (base.spec if base else specification()).version,
         "the number of devices": strategy.num_replicas_in_sync,
         "--from": base and base.version,
         **{f"--{name.replace('_', '-')}": value for name, value in asdict(recipe).items()},
@@ -142,14 +155,13 @@ def _digest(*parts: bytes) -> str:
     return blake2b(b"".join(parts), digest_size=6).hexdigest()
 
 
-def _resume(checkpoint: Checkpoint, trainer: Trainer, monitor: Monitor) -> Progress | None:
+def _resume(checkpoint: Checkpoint, monitor: Monitor) -> tuple[Array, Progress] | tuple[None, None]:
     if not checkpoint.path.exists():
         monitor.say(f"There is no {checkpoint.path} to resume from, so training starts at the beginning")
-        return None
+        return None, None
     state, progress = checkpoint.load()
-    trainer.state = State(*state)
     monitor.say(f"Resuming after step {progress.step:,}")
-    return progress
+    return state, progress
 
 
 def _confidence(progress: Progress) -> tuple[Array, Array]:
@@ -158,13 +170,14 @@ def _confidence(progress: Progress) -> tuple[Array, Array]:
     return by_epoch.mean(0).filled(np.nan).round(5), by_epoch.std(0).filled(np.nan).round(5)
 
 
-def _write(model: ModelFolder, weights: Array, record: TrainingRecord) -> None:
+def _write(model: ModelFolder, weights: Array, trees: Trees | None, record: TrainingRecord) -> None:
     network = _network(model)
     set_flat_weights(network, weights)
+    network.trust = model.trust
     with replacing_folder(model.path) as folder:
         try:
-            export(network, folder / SAVED_MODEL)
+            export(network, trees, folder / SAVED_MODEL)
         except tf.errors.OpError as error:
             raise EdFormerError(f"{model.path} cannot be written: {error.message}") from error
-        for name, content in {**model.json_files(), RECORD: record.to_bytes()}.items():
+        for name, content in {**model.files(), RECORD: record.to_bytes()}.items():
             (folder / name).write_bytes(content)

@@ -33,12 +33,15 @@ class TrainSettings:
     patience: int = 4  # epochs without a better validation loss
     current_gap: bool | None = None
     mixed_precision: bool = False
+    trust: float | None = None  # in the transformer; None leaves it to validation
 
     def __post_init__(self) -> None:
         if self.preset is not None:
             preset_named(self.preset)
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise EdFormerError(f"--learning-rate must be above 0, not {self.learning_rate}")
+        if self.trust is not None and not 0 <= self.trust <= 1:
+            raise EdFormerError(f"--trust must be from 0 to 1, not {self.trust}")
         if not 0 < self.warmup < 1:
             raise EdFormerError(f"--warmup must be between 0 and 1, not {self.warmup}")
 
@@ -58,6 +61,9 @@ class TrainSettings:
             "batch_size": math.ceil(default_batch_size(events) / replicas) * replicas,
             "learning_rate": default_learning_rate(preset_named(preset)) * (FINE_TUNING_RATE if base else 1),
             "current_gap": base is None or base.features.current_gap,
+            "trust": 1.0
+            if base and base.spec.version == 1
+            else None,  # such a model has no trees to fall back on
         }
         chosen = {name: value for name, value in vars(self).items() if value is not None}
         return Recipe(**defaults | chosen)
@@ -85,7 +91,7 @@ class RunOptions:
 
 def default_epochs(events: int) -> int:
     """A small log needs more passes to make up enough steps."""
-    return min(max(round(290 / math.pow(events, 0.3)), 3), 20)
+    return min(max(round(60 / math.pow(events, 0.25)), 2), 8)
 
 
 def default_batch_size(events: int) -> int:

@@ -12,7 +12,6 @@ import numpy as np
 import tensorflow as tf
 
 from edformer.evaluation.scores import Array
-from edformer.features.packing import Scores
 from edformer.model.network import Inputs, Logits, Network
 from edformer.training.data.batches import Batch
 from edformer.training.distribution import scatter
@@ -70,7 +69,7 @@ class Trainer:
         # On a CPU, TensorFlow's own kernels beat XLA's for the network, and need no compiling.
         accelerated = any(device.device_type != "CPU" for device in tf.config.list_logical_devices())
         self._gradient = tf.function(self._gradient_of, jit_compile=accelerated, autograph=False)
-        self._probabilities = tf.function(self._probabilities_of, jit_compile=accelerated, autograph=False)
+        self._correct = tf.function(self._correct_of, jit_compile=accelerated, autograph=False)
         self._update = tf.function(self._updated, jit_compile=True, autograph=False)
         self._step = tf.function(self._step_everywhere, autograph=False)
         self._forward = tf.function(self._forward_everywhere, autograph=False)
@@ -90,8 +89,8 @@ class Trainer:
         loss, norm, predictions = self._step(scatter(self._strategy, batch), *scalars)
         return StepResult(float(loss), bool(np.isfinite([loss, norm]).all()), predictions.numpy())
 
-    def forward(self, inputs: dict[str, Array]) -> Scores:
-        """With the averaged weights. Every machine gets the whole result, so all stop at the same epoch."""
+    def forward(self, inputs: dict[str, Array]) -> Array:
+        """Logits, by the averaged weights. Every machine gets them all, so all stop at the same epoch."""
         return np.asarray(self._forward(scatter(self._strategy, inputs)))
 
     def _step_everywhere(
@@ -118,7 +117,7 @@ class Trainer:
     def _forward_everywhere(self, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
         def on_replica(inputs: dict[str, tf.Tensor]) -> tf.Tensor:
             *_, average = self._state
-            return self._probabilities(average.read_value(), inputs)
+            return self._correct(average.read_value(), inputs)
 
         return self._strategy.gather(self._strategy.run(on_replica, (inputs,)), 0)
 
@@ -126,9 +125,8 @@ class Trainer:
         with keras.StatelessScope(list(zip(self._network.weights, parts, strict=True))):
             return self._network.windows(Inputs(**inputs), seed)
 
-    def _probabilities_of(self, weights: tf.Tensor, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
-        logits = self._logits(_unflatten(self._network, weights), inputs, None)
-        return tf.concat([tf.sigmoid(logits.correct)[..., None], tf.nn.softmax(logits.options)], -1)
+    def _correct_of(self, weights: tf.Tensor, inputs: dict[str, tf.Tensor]) -> tf.Tensor:
+        return self._logits(_unflatten(self._network, weights), inputs, None).correct
 
     def _gradient_of(self, weights: tf.Tensor, batch: Batch, seed: tf.Tensor) -> tuple[tf.Tensor, ...]:
         parts = _unflatten(self._network, weights)
@@ -143,7 +141,8 @@ class Trainer:
             option_loss = -tf.reduce_sum(chosen * tf.nn.log_softmax(logits.options))
             # Divided by all places, padding too, so that an event weighs the same in a partial batch.
             total = (loss + OPTION_WEIGHT * option_loss) / math.prod(batch.outcome.shape)
-        return list(map(tf.convert_to_tensor, tape.gradient(total, parts))), loss, tf.sigmoid(logits.correct)
+        gradients = tape.gradient(total, parts, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+        return list(map(tf.convert_to_tensor, gradients)), loss, tf.sigmoid(logits.correct)
 
     def _updated(
         self, state: State, gradient: tf.Tensor, number: tf.Tensor, rate: tf.Tensor, averaging: tf.Tensor

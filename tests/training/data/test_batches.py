@@ -3,13 +3,13 @@ import pytest
 from numpy.testing import assert_equal
 
 from edformer.events import answered
-from edformer.features.featuriser import FeatureSettings, Featuriser
 from edformer.features.inputs import specification
 from edformer.logs.simulator import simulate
 from edformer.training.data import batches as batches_module
 from edformer.training.data.batches import Batches
-from edformer.training.data.split import FOLDS, HELD_OUT, split_learners
-from edformer.training.items.statistics import item_statistics
+from edformer.training.data.folds import FoldInputs
+from edformer.training.data.split import split_learners
+from edformer.training.measures import Measures
 
 
 @pytest.fixture
@@ -22,12 +22,8 @@ def data(in_blocks, monkeypatch):
 
 
 def batches_of(data, seed=0):
-    statistics = item_statistics(data)
-    featurisers = [
-        Featuriser(specification(), statistics.without(fold), data.dataset.catalogue, FeatureSettings())
-        for fold in range(FOLDS)
-    ]
-    return Batches(data, featurisers, 4, seed)
+    measures = Measures.of(data, current_gap=True)
+    return Batches(data, FoldInputs(measures.for_network()), measures.statistics.listed.questions, 4, seed)
 
 
 def rows_of(batch):
@@ -36,7 +32,7 @@ def rows_of(batch):
 
 def test_an_epoch_scores_every_training_answer_once_with_its_own_labels(data):
     batches, events = batches_of(data), data.dataset.log.events
-    trained = np.concatenate([split.event_folds(log) != HELD_OUT for log, split in data])
+    trained = np.concatenate([~split.held_out(log) for log, split in data])
     epoch = list(batches.epoch(0))
     assert len(epoch) == batches.count(0)
     found = [(rows_of(batch), batch.outcome, batch.option) for batch in epoch]

@@ -4,13 +4,13 @@ from edformer.events import container_starts
 from edformer.logs.blocks import learner_range
 from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
-from edformer.training.data.split import FOLDS, HELD_OUT, split_learners
+from edformer.training.data.split import FOLDS, split_learners
 
 
 def test_new_learners_are_held_out_whole_and_known_ones_from_a_late_container_on():
     ((log, split),) = split_learners(simulate(200, 20_000, seed=0))
-    assert np.bincount(split.folds).tolist() == [36] * FOLDS + [20]
-    assert ((split.trained == 0) == (split.folds == HELD_OUT)).all()
+    assert np.bincount(split.folds).tolist() == [20] * FOLDS
+    assert np.bincount(split.folds[split.trained == 0]).tolist() == [2] * FOLDS
     known = np.flatnonzero((split.trained > 0) & (split.trained < split.sizes))
     assert len(known) == 20
     assert all(container_starts(log.history(learner))[split.trained[learner]] for learner in known)
@@ -27,4 +27,13 @@ def test_of_two_learners_one_trains_and_one_validates_whatever_the_share():
     dataset = simulate(2, 400, seed=0)
     two = LoadedDataset(learner_range(dataset.block(0), 0, 2), dataset.catalogue, "")
     for share in (0.001, 0.999):
-        assert sorted(split_learners(two, share).splits[0].folds) == [0, HELD_OUT]
+        (split,) = split_learners(two, share).splits
+        assert (sorted(split.folds), sorted(split.trained > 0)) == ([0, 1], [False, True])
+
+
+def test_the_rest_trains_on_every_event_that_was_held_out():
+    data = split_learners(simulate(200, 20_000, seed=0))
+    ((log, split),), ((_, rest),) = data, data.rest()
+    assert split.held_out(log).any()
+    assert not (split.held_out(log) & rest.held_out(log)).any()
+    assert np.count_nonzero(rest.trained) == 40

@@ -8,7 +8,7 @@ from edformer.evaluation.scores import sigmoid
 from edformer.events import Log, blank_events
 from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
-from edformer.training.data.split import FOLDS, HELD_OUT, split_learners
+from edformer.training.data.split import FOLDS, groups_outside, split_learners
 from edformer.training.items.statistics import item_statistics
 
 
@@ -29,18 +29,25 @@ def test_a_folds_own_answers_do_not_reach_its_easiness():
     """Outcomes are coin flips, so only a leak can make the easiness follow them."""
     random = np.random.default_rng(0)
     data = split_learners(
-        dataset_of(random.integers(2000, size=(300, 60)), random.integers(2, size=(300, 60)))
+        dataset_of(random.integers(4000, size=(600, 60)), random.integers(2, size=(600, 60)))
     )
     statistics, ((log, split),) = item_statistics(data), data
 
     def leak(vocabulary, fold):
-        events, easiness = log.events[split.event_folds(log) == fold], figures(vocabulary, "easiness")
+        events, easiness = (
+            log.events[split.event_groups(log) % FOLDS == fold],
+            figures(vocabulary, "easiness"),
+        )
         return np.corrcoef([easiness[question] for question in events["content"]], events["outcome"])[0, 1]
 
-    for fold in range(FOLDS + 1):
-        assert abs(leak(statistics.without(fold), fold)) < 0.06
+    for fold in range(FOLDS):
+        assert abs(leak(statistics.of_groups(groups_outside(fold, held_out=True)), fold)) < 0.06
         assert leak(statistics.vocabulary, fold) > 0.2
-    assert sum(statistics.vocabulary.support) == len(log.events) > sum(statistics.without(HELD_OUT).support)
+    assert (
+        sum(statistics.vocabulary.support)
+        == len(log.events)
+        > sum(statistics.of_groups(range(FOLDS)).support)
+    )
 
 
 def test_easiness_allows_for_who_answered():
@@ -73,7 +80,7 @@ def test_the_census_does_not_depend_on_the_blocks_beyond_rounding(in_blocks):
         item_statistics(split_learners(one)).vocabulary for one in (dataset, in_blocks(dataset, 2))
     )
     assert parts.easiness == pytest.approx(whole.easiness, abs=0.05)
-    rest = {"easiness": [], "discrimination": []}
+    rest = {name: [] for name in ("easiness", "discrimination", "part_effects", "tag_effects")}
     assert replace(parts, **rest) == replace(whole, **rest)
 
 

@@ -39,11 +39,9 @@ export class Chart {
     return svg("text", { x: LEFT - 8, y: y + 4, "text-anchor": "end" }, text);
   }
 
-  /** Through points of [x share, y share]. A y of null breaks the line. */
+  /** Through points of [x share, y share]. */
   line(kind, points) {
-    const steps = points.map(([x, y], at) =>
-      y === null ? "" : `${at && points[at - 1][1] !== null ? "L" : "M"}${this.x(x)} ${this.y(y)}`,
-    );
+    const steps = points.map(([x, y], at) => `${at ? "L" : "M"}${this.x(x)} ${this.y(y)}`);
     return svg("path", { class: `line ${kind}`, d: steps.join("") });
   }
 

@@ -20,9 +20,9 @@ export function showHistory({ total, events }) {
   byId("events").replaceChildren(...events.map(row));
 
   const questions = events.filter((event) => outcome(event) !== "lecture");
-  const unscored = questions.filter((event) => event.prediction === null).length;
-  byId("history-note").textContent = unscored
-    ? `${count(unscored, "question")} here came from an import, which stores outcomes but no predictions.`
+  const computed = questions.filter((event) => !event.served).length;
+  byId("history-note").textContent = computed
+    ? `${count(computed, "question")} here came from an import. Their predictions are the current model's.`
     : "";
 
   const slots = Math.max(events.length, LEAST_SLOTS);
@@ -38,17 +38,17 @@ function shapes(questions, place, slots) {
   const lanes = { right: chart.y(1) - LANE, wrong: chart.y(0) + LANE };
   const radius = Math.min(3.5, Math.max(1.8, (chart.x(1) - chart.x(0)) / slots / 2.3));
   const marks = questions.flatMap((event) => {
-    const kind = outcome(event), predicted = event.prediction !== null;
-    const title = `Question ${event.content_id}: ${kind}${predicted ? `, predicted ${percent(event.prediction)}` : ""}`;
-    const heights = [lanes[kind], predicted && chart.y(event.prediction)].filter(Boolean);
+    const kind = outcome(event);
+    const title = `Question ${event.content_id}: ${kind}, predicted ${percent(event.prediction)}`;
+    const heights = [lanes[kind], chart.y(event.prediction)].filter(Boolean);
     return heights.map((y) => chart.mark(kind, chart.x(place(event.index)), y, radius, title));
   });
   const answered = questions.filter((event) => event.answered_correctly !== null);
   const trend = (field) =>
     answered.map((event, at) => {
-      const recent = answered.slice(Math.max(0, at + 1 - SMOOTHING), at + 1).filter((one) => one[field] !== null);
+      const recent = answered.slice(Math.max(0, at + 1 - SMOOTHING), at + 1);
       const mean = recent.reduce((sum, one) => sum + one[field], 0) / recent.length;
-      return [place(event.index), event[field] === null ? null : mean];
+      return [place(event.index), mean];
     });
   return [
     chart.label(lanes.right, "Right"),

@@ -5,15 +5,15 @@ exactly once an epoch, the cuts move between epochs, and only the last batch of 
 """
 
 import math
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from edformer.evaluation.histories import Histories
+from edformer.evaluation.answers import QuestionNumbers
 from edformer.evaluation.scores import Array
 from edformer.events import UNKNOWN, answered
-from edformer.features.featuriser import Featuriser
+from edformer.training.data.folds import FoldInputs
 from edformer.training.data.split import SplitDataset
 
 POOL_EVENTS = 1_000_000  # blocks are shuffled together up to this size, which bounds the memory for tokens
@@ -23,13 +23,16 @@ class Batch(NamedTuple):
     inputs: dict[str, Array]
     outcome: Array  # [windows, their length]; UNKNOWN where nothing is scored
     option: Array
+    question: Array  # its number in the vocabulary
 
 
 class Batches:
-    def __init__(self, data: SplitDataset, featurisers: Sequence[Featuriser], size: int, seed: int) -> None:
-        """`featurisers` has one for each fold."""
-        self._data, self._featurisers, self._size, self._seed = data, featurisers, size, seed
-        self._length = featurisers[0].spec.window.length
+    def __init__(
+        self, data: SplitDataset, inputs: FoldInputs, questions: list[str], size: int, seed: int
+    ) -> None:
+        self._data, self._inputs, self._size, self._seed = data, inputs, size, seed
+        self._featuriser, self._numbers = inputs.featurisers[0], QuestionNumbers(questions)
+        self._length = self._featuriser.spec.window.length
         self._events = [int(split.trained.sum()) for split in data.splits]
 
     def count(self, epoch: int) -> int:
@@ -55,13 +58,20 @@ class Batches:
         for block in pool:
             log, split = self._data.dataset.block(block), self._data.splits[block]
             learners += [
-                (log.history(learner)[: split.trained[learner]], self._featurisers[split.folds[learner]])
+                (log.history(learner)[: split.trained[learner]], split.folds[learner])
                 for learner in np.flatnonzero(split.trained).tolist()
             ]
-        histories = Histories.of([learners[number] for number in random.permutation(len(learners))])
+        histories, starts = self._inputs.of(
+            [learners[number] for number in random.permutation(len(learners))]
+        )
         events, places = histories.events, histories.places
         scored = answered(events)
-        outcome, option = (np.where(scored, events[name], UNKNOWN) for name in ("outcome", "option"))
+        labels = np.full((3, len(events)), UNKNOWN, np.int32)
+        labels[:, scored] = (
+            events["outcome"][scored],
+            events["option"][scored],
+            self._numbers.of_answers(events),
+        )
 
         rows = np.arange(self._count(pool) * self._size)
         random.shuffle(rows[: math.ceil(len(events) / self._length)])
@@ -70,7 +80,8 @@ class Batches:
             real = index < len(events)
             index *= real
             position = np.minimum(places[index], np.arange(self._length)).astype(np.int32)
+            tensors = self._featuriser.tensors(histories.tokens[index])
             yield Batch(
-                {**self._featurisers[0].tensors(histories.tokens[index]), "position": position},
-                *(np.where(real, labels[index], UNKNOWN).astype(np.int32) for labels in (outcome, option)),
+                {**tensors, "position": position, "start": starts[index]},
+                *np.where(real, labels[:, index], UNKNOWN),
             )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 
 import numpy as np
@@ -13,24 +13,26 @@ from edformer.events import Log, answered, container_starts
 from edformer.logs.blocks import learner_of_events
 from edformer.logs.dataset import Dataset, blocks
 
-FOLDS = 5
-HELD_OUT = FOLDS
+FOLDS = 10
 MIN_ANSWERS = 100
 LATEST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class BlockSplit:
-    """Arrays by learner. A learner's first `trained` events are trained on, and the rest validate."""
+    """Arrays by learner. A learner's first `trained` events train the network, and the rest validate it."""
 
-    folds: NDArray[np.int64]  # HELD_OUT for a learner of whom nothing is trained on
+    folds: NDArray[np.int64]  # nothing that is measured on a learner's own fold is used to predict them
     trained: NDArray[np.int64]
     sizes: NDArray[np.int64]
 
-    def event_folds(self, log: Log) -> NDArray[np.int64]:
-        learner = learner_of_events(log.offsets)
-        trained = np.arange(len(learner)) < (log.offsets[:-1] + self.trained)[learner]
-        return np.where(trained, self.folds[learner], HELD_OUT)
+    def held_out(self, log: Log) -> NDArray[np.bool_]:
+        """By event."""
+        return np.arange(len(log.events)) >= (log.offsets[:-1] + self.trained).repeat(self.sizes)
+
+    def event_groups(self, log: Log) -> NDArray[np.int64]:
+        """Each event's fold, plus FOLDS if it is held out. Statistics are summed by these groups."""
+        return self.folds.repeat(self.sizes) + FOLDS * self.held_out(log)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,18 @@ class SplitDataset:
 
     def __iter__(self) -> Iterator[tuple[Log, BlockSplit]]:
         return zip(blocks(self.dataset), self.splits, strict=True)
+
+    def rest(self) -> "SplitDataset":
+        """The split that trains on the learners who have events held out, and on no others."""
+        splits = [
+            replace(split, trained=split.sizes * (split.trained < split.sizes)) for split in self.splits
+        ]
+        return SplitDataset(self.dataset, splits)
+
+
+def groups_outside(fold: int, held_out: bool) -> list[int]:
+    """Those whose answers may be measured for a learner of this fold."""
+    return [group for group in range(2 * FOLDS if held_out else FOLDS) if group % FOLDS != fold]
 
 
 def split_learners(dataset: Dataset, share: float | None = None) -> SplitDataset:
@@ -57,8 +71,7 @@ def split_learners(dataset: Dataset, share: float | None = None) -> SplitDataset
     count = min(math.ceil(share * np.count_nonzero(answers)), np.count_nonzero(answers) - 1)
     new, others = order[:count], order[count:]
     known = others[cuts[others] > 0][:count]
-    folds = np.full(len(sizes), HELD_OUT)
-    folds[others] = np.arange(len(others)) % FOLDS
+    folds = np.argsort(order) % FOLDS
     trained = sizes.copy()
     trained[new], trained[known] = 0, cuts[known]
 

@@ -54,21 +54,31 @@ class Grouping(NamedTuple):
 
     questions: Array
     groups: Array
+    size: int
 
     @classmethod
-    def of(cls, groups_of_questions: Sequence[Sequence[str]]) -> Self:
-        names = [name for groups in groups_of_questions for name in groups]
-        questions = np.arange(len(groups_of_questions)).repeat(list(map(len, groups_of_questions)))
-        return cls(questions, np.unique(names, return_inverse=True)[1])
+    def of(cls, names: Sequence[str], groups_of_questions: Sequence[Sequence[str | None]]) -> Self:
+        """Groups that are not among `names` are left out."""
+        numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
+        pairs = [
+            (question, numbers[name])
+            for question, groups in enumerate(groups_of_questions)
+            for name in dict.fromkeys(groups)
+            if name in numbers
+        ]
+        questions, groups = np.array(pairs, np.int64).reshape(-1, 2).T
+        return cls(questions, groups, len(names))
 
-    def effect(self, totals: Array, weights: Array) -> Array:
-        """For each question, the mean over its groups of their shrunken `totals / weights`."""
-        total, weight = (np.bincount(self.groups, values[self.questions]) for values in (totals, weights))
-        effects = np.bincount(self.questions, (total / (weight + GROUP_PRIOR))[self.groups], len(totals))
-        return effects / np.bincount(self.questions, minlength=len(totals)).clip(1)  # type: ignore[no-any-return]
+    def effects(self, totals: Array, weights: Array) -> tuple[Array, Array]:
+        """Each group's shrunken `totals / weights`, and for each question the mean of its groups'."""
+        total, weight = (
+            np.bincount(self.groups, one[self.questions], self.size) for one in (totals, weights)
+        )
+        effects, counts = total / (weight + GROUP_PRIOR), np.bincount(self.questions, minlength=len(totals))
+        return effects, np.bincount(self.questions, effects[self.groups], len(totals)) / counts.clip(1)
 
 
-def measured(listed: Vocabulary, sums: Sums, groupings: Sequence[Grouping]) -> Vocabulary:
+def measured(listed: Vocabulary, sums: Sums, parts: Grouping, tags: Grouping) -> Vocabulary:
     """`listed` with figures for all its questions. Those that it has already count as earlier answers."""
 
     def earlier(values: Sequence[float]) -> Array:
@@ -88,8 +98,13 @@ def measured(listed: Vocabulary, sums: Sums, groupings: Sequence[Grouping]) -> V
         total = information * easiness + correct - answers * expected
         shrink = QUESTION_PRIOR / (information + QUESTION_PRIOR)
         prior = np.full(len(raw), default)
-        for grouping in groupings:
-            prior += grouping.effect(shrink * (total - information * prior), shrink * information)
+        effects = []
+        for grouping in parts, tags:
+            of_groups, of_questions = grouping.effects(
+                shrink * (total - information * prior), shrink * information
+            )
+            effects.append(of_groups.round(5).tolist())
+            prior += of_questions
         easiness += (shrink * (total / QUESTION_PRIOR + prior) - easiness).clip(-1, 1)
 
     own = _discrimination(sums)
@@ -101,6 +116,8 @@ def measured(listed: Vocabulary, sums: Sums, groupings: Sequence[Grouping]) -> V
         discrimination=discrimination.round(5).tolist(),
         support=answers.astype(int).tolist(),
         default_easiness=default,
+        part_effects=effects[0],
+        tag_effects=effects[1],
     )
 
 

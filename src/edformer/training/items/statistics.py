@@ -14,7 +14,7 @@ from edformer.events import LECTURE, QUESTION, answered
 from edformer.features.vocabulary import Vocabulary
 from edformer.ids import id_of
 from edformer.logs.dataset import Dataset, blocks
-from edformer.training.data.split import FOLDS, HELD_OUT, SplitDataset
+from edformer.training.data.split import FOLDS, SplitDataset
 from edformer.training.items.easiness import Grouping, Sums, measured
 
 ROUNDS = 3  # of judging learners by the questions, then questions by the learners
@@ -24,46 +24,44 @@ EMPTY = Vocabulary([], [], [], [], 0, [], [], [], [], 0.0)
 @dataclass(frozen=True)
 class ItemStatistics:
     listed: Vocabulary  # with the figures that the base model gave its questions, if there is one
-    chosen_options: bool
-    groups: list[Grouping]
-    sums: Array  # [FOLDS + 1, the fields of Sums, questions]: the last row is of what is held out
+    parts: Grouping
+    tags: Grouping
+    sums: Array  # [the groups of `event_groups`, the fields of Sums, questions]
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         """The finished model's. It rests on every answer, those held out too."""
-        return self._counting(range(FOLDS + 1))
+        return self.of_groups(range(len(self.sums)))
 
-    def without(self, fold: int) -> Vocabulary:
-        """For a learner of this fold, whose own answers would leak their labels through the easiness."""
-        return self._counting(other for other in range(HELD_OUT) if other != fold)
-
-    def _counting(self, folds: Iterable[int]) -> Vocabulary:
-        return measured(self.listed, Sums(*self.sums[list(folds)].sum(0)), self.groups)
+    def of_groups(self, groups: Iterable[int], unmet: Array | None = None) -> Vocabulary:
+        """Measured on some groups alone, and as if nobody in them had answered the questions `unmet`."""
+        sums = self.sums[list(groups)].sum(0)
+        if unmet is not None:
+            sums[:, unmet] = 0
+        return measured(self.listed, Sums(*sums), self.parts, self.tags)
 
 
 def item_statistics(data: SplitDataset, base: Vocabulary = EMPTY) -> ItemStatistics:
     """All that `base` lists keeps its place, so that a model can grow onto the result."""
-    listed, chosen_options = _list_content(data.dataset, base)
+    listed = _list_content(data.dataset, base)
     contents = [data.dataset.catalogue.questions.get(id_, Content()) for id_ in listed.questions]
-    groups = [
-        Grouping.of([[content.part] if content.part else [] for content in contents]),
-        Grouping.of([content.tags for content in contents]),
-    ]
-    shape = FOLDS + 1, len(Sums._fields), len(listed.questions)
-    statistics = ItemStatistics(listed, chosen_options, groups, np.zeros(shape))
+    parts = Grouping.of(listed.parts, [[content.part] for content in contents])
+    tags = Grouping.of(listed.tags, [content.tags for content in contents])
+    shape = 2 * FOLDS, len(Sums._fields), len(listed.questions)
+    statistics = ItemStatistics(listed, parts, tags, np.zeros(shape))
     numbers = QuestionNumbers(listed.questions)
     for _ in range(ROUNDS):
-        easiness, sums = np.array(statistics.without(HELD_OUT).easiness), np.zeros(shape)
+        easiness, sums = np.array(statistics.of_groups(range(FOLDS)).easiness), np.zeros(shape)
         for log, split in data:
-            question = numbers.of_answers(log)
-            place = split.event_folds(log)[answered(log.events)] * len(easiness) + question
+            question = numbers.of_answers(log.events)
+            place = split.event_groups(log)[answered(log.events)] * len(easiness) + question
             for field, values in enumerate(Sums.of_each_answer(log, question, easiness)):
-                sums[:, field] += np.bincount(place, values, sums[:, field].size).reshape(FOLDS + 1, -1)
+                sums[:, field] += np.bincount(place, values, sums[:, field].size).reshape(len(sums), -1)
         statistics = replace(statistics, sums=sums)
     return statistics
 
 
-def _list_content(dataset: Dataset, base: Vocabulary) -> tuple[Vocabulary, bool]:
+def _list_content(dataset: Dataset, base: Vocabulary) -> Vocabulary:
     met: dict[int, Counter[str]] = {QUESTION: Counter(), LECTURE: Counter()}
     highest_chosen = -1
     for log in blocks(dataset):
@@ -87,7 +85,7 @@ def _list_content(dataset: Dataset, base: Vocabulary) -> tuple[Vocabulary, bool]
     def grown(old: list[str], new: Iterable[str]) -> list[str]:
         return list(dict.fromkeys([*old, *new]))
 
-    listed = replace(
+    return replace(
         base,
         questions=grown(base.questions, sorted(met[QUESTION])),
         lectures=grown(base.lectures, sorted(met[LECTURE])),
@@ -95,4 +93,3 @@ def _list_content(dataset: Dataset, base: Vocabulary) -> tuple[Vocabulary, bool]
         tags=grown(base.tags, sorted(tags)),
         options=max([base.options, highest_chosen + 1, *(key + 1 for key in keys if key is not None)]),
     )
-    return listed, highest_chosen >= 0

@@ -1,0 +1,48 @@
+"""What attention knows before it has learnt anything: recent events matter more, as do those of one skill.
+
+Each head adds a fixed bias to its scores. It is made from four marks of each token, which the cache keeps.
+"""
+
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import tensorflow as tf
+
+MASKED = -1e4  # its exponential is exactly 0, and it fits float16
+
+ORDER, SKILL, PREVIOUS_SKILL, PREVIOUS_CONTENT = range(MARKS := 4)
+"""A token's marks. The order is -1 for an event that the model ignores."""
+
+# For each head in turn: the power by which attention falls with distance, and the logits that it gains for
+# the same skill and for the same question.
+_HEADS = (1.0, 3.0, 0.0), (2.0, 0.0, 0.0), (0.5, 1.5, 4.0), (0.5, 0.0, 0.0)
+
+
+class Bias(NamedTuple):
+    """Each is [..., H, queries, keys]. A decoder's token shows the outcome of the event before its own."""
+
+    encoder: tf.Tensor
+    decoder: tf.Tensor
+
+
+def nearness(queries: tf.Tensor, content: tf.Tensor, keys: tf.Tensor, heads: int) -> Bias:
+    """`queries` and `keys` are marks, [..., tokens, MARKS]. `content` is the queries', [..., tokens]."""
+    power, skill, question = (
+        tf.constant(values)[:, None, None] for values in zip(*islice(cycle(_HEADS), heads), strict=True)
+    )
+
+    def of_keys(mark: int) -> tf.Tensor:
+        return keys[..., None, None, :, mark]
+
+    def same(own: tf.Tensor, mark: int) -> tf.Tensor:
+        own = own[..., None, :, None]
+        return tf.cast((own == of_keys(mark)) & (own > 0), tf.float32)
+
+    order = queries[..., None, :, None, ORDER]
+    # An ignored token still sees itself, so that its softmax has something to weigh.
+    ignored = tf.where((of_keys(ORDER) < 0) & (order >= 0), MASKED, 0.0)
+    near = ignored - power * tf.math.log1p(tf.abs(order - of_keys(ORDER)))
+    return Bias(
+        near + skill * same(queries[..., SKILL], SKILL),
+        near + skill * same(queries[..., SKILL], PREVIOUS_SKILL) + question * same(content, PREVIOUS_CONTENT),
+    )

@@ -1,0 +1,1 @@
+"""The linear model and the boosted trees under the transformer."""

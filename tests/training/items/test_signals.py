@@ -1,0 +1,25 @@
+from dataclasses import replace
+
+import numpy as np
+
+from edformer.features.featuriser import FeatureSettings
+from edformer.logs.simulator import simulate
+from edformer.training.items.signals import feature_settings
+from tests.training.items.test_statistics import dataset_of
+
+NONE = FeatureSettings(True, False, False, False, False, False)
+
+
+def test_a_model_records_the_signals_of_its_log_and_of_its_base():
+    bare = dataset_of(np.zeros((3, 5)), np.ones((3, 5)))
+    assert feature_settings(simulate(5, 500, seed=0), True, None) == FeatureSettings()
+    assert feature_settings(bare, True, None) == NONE
+    assert feature_settings(bare, False, FeatureSettings()) == FeatureSettings(current_gap=False)
+
+
+def test_times_count_only_if_some_learners_clock_moves():
+    dataset = dataset_of(np.zeros((3, 5)), np.ones((3, 5)))
+    dataset.log.events["time"] = np.arange(3).repeat(5)
+    assert feature_settings(dataset, True, None) == NONE
+    dataset.log.events["time"] = 1_700_000_000_000 + np.arange(15)
+    assert feature_settings(dataset, True, None) == replace(NONE, times=True, dates=True)

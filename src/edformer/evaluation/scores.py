@@ -58,22 +58,28 @@ def calibration(outcomes: Array, predictions: Array) -> list[CalibrationBin]:
 
 
 def auc_interval(outcomes: Array, predictions: Array, learners: Array) -> tuple[float, float] | None:
-    """A 95% interval in which learners, not rows, are the independent draws.
-
-    It sums each row's influence on the AUC by learner: DeLong's variance, for clustered data.
-    """
-    right = outcomes == 1
-    _, learner = np.unique(learners, return_inverse=True)
-    count = learner.max() + 1
-    if count < 2 or right.all() or not right.any():
+    """A 95% interval in which learners, not rows, are the independent draws."""
+    if len(np.unique(learners)) < 2 or len(np.unique(outcomes)) < 2:
         return None
+    auc, influence = auc_influence(outcomes, predictions, learners)
+    return max(auc - margin(influence), 0.0), min(auc + margin(influence), 1.0)
+
+
+def auc_influence(outcomes: Array, predictions: Array, learners: Array) -> tuple[float, Array]:
+    """The AUC, and how far each learner moves it. Two predictors' influences subtract, for a paired test."""
+    right = outcomes == 1
+    names, learner = np.unique(learners, return_inverse=True)
     beats = _share_below(predictions[right], predictions[~right])
     beaten = 1 - _share_below(predictions[~right], predictions[right])
     auc = beats.mean()
-    influence = np.bincount(learner[right], (beats - auc) / len(beats), count)
-    influence += np.bincount(learner[~right], (beaten - auc) / len(beaten), count)
-    margin = 1.96 * np.sqrt((influence**2).sum() * count / (count - 1))
-    return float(max(auc - margin, 0)), float(min(auc + margin, 1))
+    influence = np.bincount(learner[right], (beats - auc) / len(beats), len(names))
+    influence += np.bincount(learner[~right], (beaten - auc) / len(beaten), len(names))
+    return float(auc), influence
+
+
+def margin(influence: Array) -> float:
+    """Half the width of the 95% interval: DeLong's variance, for clustered data."""
+    return float(1.96 * np.sqrt((influence**2).sum() * len(influence) / (len(influence) - 1)))
 
 
 def _share_below(values: Array, others: Array) -> Array:

@@ -30,12 +30,7 @@ def compiled(function: _Function, allocates: bool = False) -> _Function:
 
     Unless it `allocates` arrays, it counts no references to them, which halves the time of a scan.
     """
-    inner = {
-        "forceinline": True,
-        "no_cpython_wrapper": True,
-        "no_cfunc_wrapper": True,
-        "error_model": "numpy",
-    }
+    inner = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return cast(_Function, njit(function, _nrt=allocates, **inner))
 
 

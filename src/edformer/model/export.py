@@ -5,7 +5,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from edformer.model.layers import CachedPass, Pass
-from edformer.model.network import Inputs, Logits, Network, causal
+from edformer.model.network import Inputs, Network, causal
 from edformer.model.start import start_logits
 from edformer.model.trees import Trees
 
@@ -30,22 +30,29 @@ def export(network: Network, trees: Trees | None, path: Path) -> None:
             tf.TensorSpec([None, length], tf.int32, "position"),
         ]
 
-    def probabilities(logits: Logits) -> Outputs:
+    def with_sources(inputs: Inputs, run: Pass) -> Outputs:
+        logits = network.apply(inputs, run)
         return {
             "answered_correctly": tf.sigmoid(logits.correct),
             "answer_probabilities": tf.nn.softmax(logits.options),
+            "memory": tf.stack(run.sources, 1)[:, :, None],  # [B, sources, 1, T, D]
         }
 
-    def with_sources(inputs: Inputs, run: Pass) -> Outputs:
-        outputs = probabilities(network.apply(inputs, run))
-        return {**outputs, "memory": tf.stack(run.sources, 1)[:, :, None]}  # [B, sources, 1, T, D]
-
-    def window(*inputs: tf.Tensor) -> Outputs:
-        return probabilities(network.windows(started(*inputs)))
-
-    def prefill(*tensors: tf.Tensor) -> Outputs:
+    @tf.function(input_signature=specs(None), autograph=False)  # type: ignore[untyped-decorator]
+    def whole(*tensors: tf.Tensor) -> Outputs:
         inputs = started(*tensors)
         return with_sources(inputs, Pass(causal(inputs.position)))
+
+    def prefill(*tensors: tf.Tensor) -> Outputs:
+        return dict(
+            whole(*tensors)
+        )  # three signatures share one graph, which takes seconds to trace and load
+
+    def window(*tensors: tf.Tensor) -> Outputs:
+        outputs = prefill(*tensors)
+        del outputs["memory"]
+        length = tensors[0].shape[1]
+        return {name: tf.ensure_shape(x, [None, length, *x.shape[2:]]) for name, x in outputs.items()}
 
     def step(*tensors: tf.Tensor) -> Outputs:
         return with_sources(started(*tensors), CachedPass(*tensors[4:]))

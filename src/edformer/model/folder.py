@@ -58,7 +58,7 @@ class ModelFolder:
         }
         np.save(contexts := BytesIO(), self.contexts)
         return {
-            CONTEXTS: contexts.getvalue(),
+            **({CONTEXTS: contexts.getvalue()} if self.format_version >= 4 else {}),
             VOCABULARY: orjson.dumps(self.vocabulary),
             CATALOGUE: orjson.dumps(self.catalogue.to_json()),
             CONFIG: orjson.dumps(config, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY),

@@ -15,8 +15,24 @@ from edformer.model.presets import Preset
 class Dense(keras.layers.Dense):  # type: ignore[misc]
     def call(self, x: tf.Tensor) -> tf.Tensor:
         """As one matrix product over all tokens, which XLA runs faster than a batch of them."""
-        flat = super().call(tf.reshape(x, [-1, self.kernel.shape[0]]))
-        return tf.reshape(flat, [tf.shape(x)[0], tf.shape(x)[1], self.units])
+        flat = tf.matmul(tf.reshape(x, [-1, self.kernel.shape[0]]), self.kernel)
+        return tokenwise(
+            self.activation(tf.nn.bias_add(flat, self.bias) if self.use_bias else flat), x, self.units
+        )
+
+
+class LayerNorm(keras.layers.LayerNormalization):  # type: ignore[misc]
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        """In a third of the operations that Keras takes, each of which must be traced, loaded and compiled."""
+        exact = tf.cast(x, tf.float32)
+        centred = exact - tf.reduce_mean(exact, -1, keepdims=True)
+        scale = tf.math.rsqrt(tf.reduce_mean(tf.square(centred), -1, keepdims=True) + 1e-5)
+        return tf.cast(centred * scale * self.gamma + self.beta, self.compute_dtype)
+
+
+def tokenwise(x: tf.Tensor, like: tf.Tensor, *sizes: int) -> tf.Tensor:
+    """`x` as [B, T, *sizes], where `like` is [B, T, ...]."""
+    return tf.reshape(x, [*tf.unstack(tf.shape(like))[:2], *sizes])
 
 
 class Standardise(keras.Layer):  # type: ignore[misc]
@@ -147,23 +163,18 @@ def gelu(x: tf.Tensor) -> tf.Tensor:
     return tf.nn.gelu(x, approximate=True)
 
 
-def layer_norm() -> keras.Layer:
-    return keras.layers.LayerNormalization(epsilon=1e-5)
-
-
 class Attention(keras.Layer):  # type: ignore[misc]
     def __init__(self, preset: Preset) -> None:
         super().__init__()
         self.heads, self.size = preset.heads, preset.width // preset.heads
-        self.norm = layer_norm()
+        self.norm = LayerNorm()
         self.query, self.key, self.value, self.out = (Dense(preset.width) for _ in range(4))
 
     def apply(self, x: tf.Tensor, source: Source | None, run: Pass, in_decoder: bool = False) -> tf.Tensor:
         x = self.norm(x)  # [B, T, D]
-        shape = [tf.shape(x)[0], tf.shape(x)[1], self.heads, self.size]
-        query = tf.reshape(self.query(x) * self.size**-0.5, shape)
+        query = tokenwise(self.query(x) * self.size**-0.5, x, self.heads, self.size)
         mixed = run.attend(query, source or run.source(x, in_decoder), self.key, self.value)
-        return self.out(tf.reshape(mixed, [*shape[:2], self.heads * self.size]))
+        return self.out(tokenwise(mixed, x, self.heads * self.size))
 
 
 class Block(keras.Layer):  # type: ignore[misc]
@@ -174,7 +185,7 @@ class Block(keras.Layer):  # type: ignore[misc]
         self.rate = dropout
         self.attention = Attention(preset)
         self.cross = Attention(preset) if cross else None
-        self.norm = layer_norm()
+        self.norm = LayerNorm()
         self.widen = Dense(preset.width * preset.feed_forward, activation=gelu)
         self.narrow = Dense(preset.width)
 

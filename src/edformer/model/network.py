@@ -11,7 +11,7 @@ import tensorflow as tf
 from edformer.features import inputs as t
 from edformer.features.specification import Specification
 from edformer.features.vocabulary import Vocabulary
-from edformer.model.layers import Block, Dense, Pass, Standardise, layer_norm
+from edformer.model.layers import Block, Dense, LayerNorm, Pass, Standardise
 from edformer.model.nearness import MASKED
 from edformer.model.presets import Preset
 
@@ -82,7 +82,7 @@ class Network(keras.Layer):  # type: ignore[misc]
         self.encoder_numbers, self.decoder_numbers, self.recalled = (Dense(preset.width) for _ in range(3))
         self.encoder = [Block(preset, DROPOUT, cross=False) for _ in range(preset.layers)]
         self.decoder = [Block(preset, DROPOUT, cross=True) for _ in range(preset.layers)]
-        self.encoder_norm, self.decoder_norm = layer_norm(), layer_norm()
+        self.encoder_norm, self.decoder_norm = LayerNorm(), LayerNorm()
         self.sensitivity = Dense(preset.width, use_bias=False)
         self.heads = Dense(1 + self.options, kernel_initializer="zeros", dtype="float32")
         if not self.first_kind:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
-from edformer.model.folder import CATALOGUE, CONFIG, CONTEXTS, SAVED_MODEL, VOCABULARY, read_folder
+from edformer.model.folder import CATALOGUE, CONFIG, SAVED_MODEL, VOCABULARY, read_folder
 from edformer.server.listener import Listener
 from edformer.server.stray import relay_output
 from edformer.server.worker import SERVE, run_worker
@@ -18,7 +18,7 @@ from edformer.server.worker import SERVE, run_worker
 logger = logging.getLogger(__name__)
 
 _PROCESSES = multiprocessing.get_context("spawn")  # TensorFlow does not survive a fork
-_SERVED = (CONFIG, CATALOGUE, VOCABULARY, CONTEXTS, SAVED_MODEL)
+_SERVED = (CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL)
 
 Fingerprint = tuple[tuple[str, int, int, int], ...]
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.accuracy import measure_training
+from benchmarks.accuracy.cost import measure_training
 
 MAX_GIB = 4
 

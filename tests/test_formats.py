@@ -16,13 +16,16 @@ from edformer.catalogue import Content
 from edformer.engine.engine import Engine, Model
 from edformer.engine.settings import Settings
 from edformer.errors import NewerFormat
-from edformer.events import blank_events
+from edformer.evaluation.evaluate import Evaluator
+from edformer.events import Log, blank_events
 from edformer.learners.codec.fields import with_checksum
 from edformer.learners.transfer import export_logs
 from edformer.model.additions import add_questions
+from edformer.model.folder import read_folder
+from edformer.server.pool import fingerprint
 from edformer.stores.store import Read, Write
 from edformer.stores.urls import open_store
-from tests.histories import fill
+from tests.histories import fill, invented
 
 FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = json.loads((FIXTURES / "state-v1.json").read_text())
@@ -77,10 +80,20 @@ def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_
     assert said == pytest.approx(NINETEENTH_AND_TWENTIETH, abs=1e-5)
 
 
+def test_a_model_of_the_second_specification_gives_its_recorded_predictions(tmp_path):
+    shutil.unpack_archive(FIXTURES / "model-v4.zip", tmp_path)
+    folder = read_folder(tmp_path)
+    assert (folder.format_version, folder.spec.version) == (4, 2)
+    scores = Evaluator(folder).predict(Log(["7"], np.array([0, 200]), invented(200)[0], {}))[1]
+    assert scores[[0, 10, 100, 190], 0] == pytest.approx([0.745068, 0.788209, 0.894089, 0.828322], abs=1e-5)
+
+
 def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_path):
     model = shutil.copytree(released, tmp_path / "model")
     assert add_questions(model, {"added": Content()}).added == 1
     assert json.loads((model / "config.json").read_text())["format_version"] == 1
+    assert {path.name for path in model.iterdir()} == {path.name for path in released.iterdir()}
+    assert fingerprint(model)  # so a service can copy and watch it
 
 
 def test_a_learner_in_a_newer_format_is_refused(stored):

@@ -26,7 +26,8 @@ def audit(model, out, *flags):
     return pl.read_csv(out, schema_overrides={"content_id": pl.String})
 
 
-def test_of_two_percent_wrong_keys_most_are_in_the_top_four_percent(tmp_path):
+def test_of_two_percent_wrong_keys_most_are_in_the_top_four_percent(tmp_path, monkeypatch):
+    monkeypatch.setattr("edformer.training.trees.fit.MOST_TREES", 50)
     simulation = simulate(800, 80_000, seed=0, questions=500, wrong_keys=0.02)
     train(split_learners(simulation), tmp_path / "model", TrainSettings(preset="baby", epochs=2))
     rows = audit(tmp_path / "model", tmp_path / "audit.csv")

@@ -46,7 +46,7 @@ def test_a_killed_run_leaves_the_earlier_model_and_resumes_to_the_unbroken_resul
 
 
 @pytest.mark.parametrize(
-    ("room", "checkpoint"), [(20_000, False), (300_000, True)], ids=["checkpoint", "model"]
+    ("room", "checkpoint"), [(20_000, False), (500_000, True)], ids=["checkpoint", "model"]
 )
 def test_running_out_of_room_gives_a_message_and_leaves_the_earlier_model(
     simulated, model_path, tmp_path, room, checkpoint

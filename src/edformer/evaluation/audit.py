@@ -107,7 +107,7 @@ def audit(folder: ModelFolder, record: TrainingRecord) -> list[Verdict]:
 def _keylike(slope: Array, variance: Array, typical: float) -> Array:
     """The log of how much likelier a slope is for the right option than for a wrong one."""
     spread = 2 * (variance + (SLOPE_SPREAD * typical) ** 2)
-    return ((slope + typical / 2) ** 2 - (slope - typical) ** 2) / spread  # type: ignore[no-any-return]
+    return ((slope + typical / 2) ** 2 - (slope - typical) ** 2) / spread
 
 
 def _rivals(sums: AnswerSums, keys: list[int | None]) -> tuple[Array, Array, Array]:

@@ -158,7 +158,8 @@ def _scan(
         for i in range(max(first, counted), stop):
             event, item, at = events[i], items[known[i]], offset + min(i, history)
             place, at = at - opened, at - skipped
-            attempts[i] = attempt_kind(shown[find(table, index, event.content)], at)
+            cell = find(table, index, event.content) if event.kind == QUESTION else c.EMPTY
+            attempts[i] = attempt_kind(shown[cell], at)
             if made < len(wanted) and wanted[made] == offset + i:
                 tags, row = tag_rows[item.first_tag : item.first_tag + item.tag_count], out[made]
                 write_inputs(row, event, item, tags, at, place, attempts[i], shown, index, time, current_gap)

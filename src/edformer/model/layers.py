@@ -23,7 +23,7 @@ class Dense(keras.layers.Dense):  # type: ignore[misc]
 
 class LayerNorm(keras.layers.LayerNormalization):  # type: ignore[misc]
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        """In a third of the operations that Keras takes, each of which must be traced, loaded and compiled."""
+        """In fewer operations than Keras takes. Each must be traced, loaded and compiled."""
         exact = tf.cast(x, tf.float32)
         centred = exact - tf.reduce_mean(exact, -1, keepdims=True)
         scale = tf.math.rsqrt(tf.reduce_mean(tf.square(centred), -1, keepdims=True) + 1e-5)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
-from edformer.model.folder import CATALOGUE, CONFIG, SAVED_MODEL, VOCABULARY, read_folder
+from edformer.model.folder import CATALOGUE, CONFIG, CONTEXTS, SAVED_MODEL, VOCABULARY, read_folder
 from edformer.server.listener import Listener
 from edformer.server.stray import relay_output
 from edformer.server.worker import SERVE, run_worker
@@ -18,15 +18,19 @@ from edformer.server.worker import SERVE, run_worker
 logger = logging.getLogger(__name__)
 
 _PROCESSES = multiprocessing.get_context("spawn")  # TensorFlow does not survive a fork
-_SERVED = (CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL)
 
 Fingerprint = tuple[tuple[str, int, int, int], ...]
+
+
+def _served_files(folder: Path) -> list[Path]:
+    """Beside the SavedModel. A folder of an earlier format has no contexts."""
+    return [folder / CONFIG, folder / CATALOGUE, folder / VOCABULARY, *folder.glob(CONTEXTS)]
 
 
 def fingerprint(folder: Path) -> Fingerprint:
     """Changes whenever a file that serving reads does."""
     try:
-        paths = [*(folder / name for name in _SERVED[:-1]), *sorted((folder / SAVED_MODEL).rglob("*"))]
+        paths = [*_served_files(folder), *sorted((folder / SAVED_MODEL).rglob("*"))]
         return tuple(
             (str(path), (stat := path.stat()).st_ino, stat.st_size, stat.st_mtime_ns) for path in paths
         )
@@ -73,8 +77,8 @@ class WorkerPool:
         copy = Path(tempfile.mkdtemp(dir=scratch))
         try:
             shutil.copytree(folder / SAVED_MODEL, copy / SAVED_MODEL, copy_function=shutil.copyfile)
-            for name in _SERVED[:-1]:
-                shutil.copyfile(folder / name, copy / name)
+            for path in _served_files(folder):
+                shutil.copyfile(path, copy / path.name)
             if fingerprint(folder) != before:
                 raise OSError("it changed meanwhile")
         except OSError as error:

@@ -12,7 +12,7 @@ def test_where_there_is_a_gpu_xla_is_asked_for_full_precision(model_path, monkey
         signatures = load_signatures(read_folder(model_path))  # they keep the variables alive
         call = signatures["serving_default"]
         inputs = {
-            name: tf.zeros([size or 12 for size in spec.shape], spec.dtype)
+            name: tf.zeros([size or 16 for size in spec.shape], spec.dtype)
             for name, spec in call.structured_input_signature[1].items()
         }
         traced = tf.function(lambda named: call(**named), jit_compile=True, autograph=False)

@@ -24,7 +24,7 @@ _RIDGE_ROWS = 50_000  # which the ridge is chosen on
 _TAIL = 0.001  # the share of a column's values that lies beyond each end of its range
 _TRUST_RIDGE = 20.0  # towards trusting a part in full
 # The other ids have no order, and a question's would let the trees work out its fold's outcomes.
-_IDS = "part", "correct_option", "previous_outcome", "explanation", "attempt"
+ORDERED_IDS = "part", "correct_option", "previous_outcome", "explanation", "attempt"
 
 
 class FoldTrees(NamedTuple):
@@ -52,7 +52,7 @@ def fit_trees(sample: Sample, spec: Specification, base: Trees | None, seed: int
     pieces = regression.in_pieces(tokens)
     offsets = np.concatenate([base.logits(spec, piece) for piece in pieces])
 
-    tokens[:, [at for at in range(len(low), tokens.shape[1]) if spec.columns[at].name not in _IDS]] = 0
+    tokens[:, [at for at in range(len(low), tokens.shape[1]) if spec.columns[at].name not in ORDERED_IDS]] = 0
     rows = binned(tokens, outcomes)
 
     few = few.clip(base.low, base.high)

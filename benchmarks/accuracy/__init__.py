@@ -1,0 +1,1 @@
+"""EdFormer beside LightGBM, logistic regression and Elo, on every real log."""

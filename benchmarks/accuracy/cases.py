@@ -1,0 +1,104 @@
+"""The logs, and how each is divided into learners to train on and learners to score."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from edformer.events import NO_TIME, QUESTION, UNKNOWN, Events, Log, answered
+from edformer.files import replacing
+from edformer.logs.blocks import digest_of, joined, learner_range
+from edformer.logs.dataset import Dataset, LoadedDataset, blocks
+from edformer.logs.formats.hdf5 import PreparedWriter
+from edformer.logs.options import ReadOptions
+from edformer.logs.source import open_log
+
+
+def blanked(**fields: float) -> Callable[[Events], Events]:
+    def change(events: Events) -> Events:
+        events = events.copy()
+        for name, value in fields.items():
+            events[name] = value
+        return events
+
+    return change
+
+
+@dataclass(frozen=True)
+class Case:
+    """Paths are within the folder of data."""
+
+    train: str
+    test: str | None = None  # without one, the learners are cross-validated
+    questions: str | None = None
+    lectures: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    folds: int = 3
+    learners: int | None = None  # train on only so many
+    variant_of: str | None = None  # a case that scores the same answers, with a signal that `change` removes
+    change: Callable[[Events], Events] = field(default=blanked())
+
+    def splits(self, data: Path) -> list[tuple[Dataset, Dataset]]:
+        """Each is what to train on, and what to score."""
+        catalogues = [data / name if name else None for name in (self.questions, self.lectures)]
+        whole = open_log(data / self.train, *catalogues, self.options)
+        log = joined(list(blocks(whole)))
+        if self.test:
+            test = open_log(data / self.test, *catalogues, self.options)
+            drawn = np.argsort([blake2b(name.encode()).hexdigest() for name in log.learners])
+            return [
+                (self._part(whole, log, np.sort(drawn[: self.learners])) if self.learners else whole, test)
+            ]
+        # Dealt by their numbers of answers, the folds are of one size.
+        order = np.argsort(
+            [answered(log.history(one)).sum() for one in range(len(log.learners))], kind="stable"
+        )
+        dealt = np.argsort(order) % self.folds
+        return [
+            (
+                self._part(whole, log, np.flatnonzero(dealt != fold)),
+                self._part(whole, log, np.flatnonzero(dealt == fold)),
+            )
+            for fold in range(self.folds)
+        ]
+
+    def _part(self, whole: Dataset, log: Log, learners: Sequence[int]) -> Dataset:
+        ones = [learner_range(log, one, one + 1) for one in learners]
+        histories = [self.change(one.events) for one in ones]
+        offsets = np.cumsum([0, *map(len, histories)])
+        part = Log([one.learners[0] for one in ones], offsets, np.concatenate(histories), log.names)
+        return LoadedDataset(
+            part, whole.catalogue, digest_of([part]), times_mark_answers=whole.times_mark_answers
+        )
+
+
+def write(dataset: Dataset, path: Path) -> None:
+    with replacing(path) as temporary, PreparedWriter(temporary) as writer:
+        for log in blocks(dataset):
+            writer.add(log)
+        writer.finish(dataset.catalogue, dataset.digest, dataset.has_row_ids, dataset.times_mark_answers, [])
+
+
+_STATICS = Case("statics/train.tsv", "statics/test.tsv")
+_ALGEBRA = Case("algebra/train.csv.gz", "algebra/test.csv.gz")
+_KT1 = Case("ednet/kt1_timed.csv.gz", questions="ednet/questions.csv", folds=2)
+_RIIID = Case("riiid/train.csv", questions="riiid/questions.csv", lectures="riiid/lectures.csv")
+
+CASES = {
+    "ednet": Case("ednet/train.csv.gz", "ednet/test.csv.gz", "ednet/questions.csv"),
+    "statics": _STATICS,
+    "cloze": Case("cloze/train.csv.gz", "cloze/test.csv.gz"),
+    "algebra": _ALGEBRA,
+    "statics-25": replace(_STATICS, learners=25),
+    "algebra-25": replace(_ALGEBRA, learners=25),
+    "kt1": _KT1,
+    "kt1-no-times": replace(_KT1, variant_of="kt1", change=blanked(time=NO_TIME, prior_elapsed=np.nan)),
+    "kt1-no-options": replace(_KT1, variant_of="kt1", change=blanked(option=UNKNOWN)),
+    "riiid": _RIIID,
+    "riiid-no-lectures": replace(
+        _RIIID, variant_of="riiid", change=lambda events: events[events["kind"] == QUESTION]
+    ),
+    "forget-se": Case("forget_se/log.csv", options=ReadOptions(pass_mark=0.5)),
+}

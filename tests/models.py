@@ -29,9 +29,7 @@ def model_path(simulated, tmp_path_factory):
 
     dataset = open_log(simulated / "train.csv", simulated / "questions.csv", simulated / "lectures.csv")
     path = tmp_path_factory.mktemp("trained") / "model"
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("edformer.training.trees.fit.MOST_TREES", 50)  # the tests' XLA walks them slowly
-        train(split_learners(dataset), path, TrainSettings(preset="t-0", epochs=6, trust=1.0))
+    train(split_learners(dataset), path, TrainSettings(preset="t-0", epochs=6, trust=1.0))
     return path
 
 

@@ -46,14 +46,16 @@ def test_a_killed_run_leaves_the_earlier_model_and_resumes_to_the_unbroken_resul
 
 
 @pytest.mark.parametrize(
-    ("room", "checkpoint"), [(20_000, False), (500_000, True)], ids=["checkpoint", "model"]
+    ("room", "checkpoint"), [(20_000, False), (300_000, True)], ids=["checkpoint", "model"]
 )
 def test_running_out_of_room_gives_a_message_and_leaves_the_earlier_model(
-    simulated, model_path, tmp_path, room, checkpoint
+    model_path, tmp_path, tmp_path_factory, room, checkpoint
 ):
+    log = tmp_path_factory.mktemp("small") / "log.csv"  # too small for trees, which swell a checkpoint
+    log.write_text("user,item,correct\n" + "".join(f"{n % 9},{n % 7},{n % 2}\n" for n in range(150)))
     out = shutil.copytree(model_path, tmp_path / "model")
     result = subprocess.run(
-        [sys.executable, "-B", "-m", "edformer", *arguments(simulated / "test.csv", out), "--max-steps=2"],
+        [sys.executable, "-B", "-m", "edformer", *arguments(log, out), "--max-steps=2"],
         capture_output=True,
         text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),

@@ -44,9 +44,8 @@ def export(network: Network, trees: Trees | None, path: Path) -> None:
         return with_sources(inputs, Pass(causal(inputs.position)))
 
     def prefill(*tensors: tf.Tensor) -> Outputs:
-        return dict(
-            whole(*tensors)
-        )  # three signatures share one graph, which takes seconds to trace and load
+        # Three signatures share one graph, which takes seconds to trace and to load.
+        return dict(whole(*tensors))
 
     def window(*tensors: tf.Tensor) -> Outputs:
         outputs = prefill(*tensors)

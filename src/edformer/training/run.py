@@ -58,10 +58,8 @@ def train(
         trees = progress.trees if progress else _trees(data, measures, recipe.seed, base, monitor)
 
         inputs = FoldInputs(measures.for_network(), list(map(trees.without, range(FOLDS))) if trees else None)
-        validation, answers = (
-            Validation(data, inputs, recipe.batch_size),
-            sum_answers(dataset, model.vocabulary),
-        )
+        validation = Validation(data, inputs, recipe.batch_size)
+        answers = sum_answers(dataset, model.vocabulary)
         network = _network(model, recipe.seed, recipe.mixed_precision)
         adapt(network, Inputs(**validation.sample()), answers)
         if base is not None:

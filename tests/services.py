@@ -1,4 +1,4 @@
-"""Fixtures that serve the test model in this process, which loads and compiles it only once."""
+"""Fixtures that serve the test model in this process, which loads it only once."""
 
 import threading
 from contextlib import ExitStack, closing, contextmanager
@@ -9,6 +9,7 @@ import uvicorn
 
 from edformer.engine.settings import Settings
 from edformer.evaluation.evaluate import Evaluator
+from edformer.inference.options import BackendOptions
 from edformer.logs.source import open_log
 from edformer.model.folder import read_folder
 from edformer.stores.urls import open_store
@@ -20,7 +21,7 @@ def model(model_path):
     """Its cache is shared by all tests, and holds about 140 learners."""
     from edformer.engine.engine import Model
 
-    return Model(model_path, 11 << 20)
+    return Model(model_path, BackendOptions(cache_bytes=11 << 20))
 
 
 @pytest.fixture(scope="session")

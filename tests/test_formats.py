@@ -18,6 +18,7 @@ from edformer.engine.settings import Settings
 from edformer.errors import NewerFormat
 from edformer.evaluation.evaluate import Evaluator
 from edformer.events import Log, blank_events
+from edformer.inference.options import BackendOptions
 from edformer.learners.codec.fields import with_checksum
 from edformer.learners.transfer import export_logs
 from edformer.model.additions import add_questions
@@ -73,7 +74,7 @@ def test_each_model_format_gives_the_same_predictions_in_full_and_by_its_cached_
     events["row"], events["content"], events["outcome"] = np.arange(19), np.arange(19), np.arange(19) % 3 > 0
     with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
         fill(store, "7", events, {})
-        service = Operations(Engine(Model(tmp_path, 1 << 20), store, Settings()))
+        service = Operations(Engine(Model(tmp_path, BackendOptions(cache_bytes=1 << 20)), store, Settings()))
         requests = [PredictRequest(rows=[{"user_id": 7, "row_id": n, "content_id": n}]) for n in (18, 19)]
         said = [service.change([request])[0]["predictions"][0]["answered_correctly"] for request in requests]
     assert b"edformer_cache_hits_total 1.0" in service.engine.metrics.text()

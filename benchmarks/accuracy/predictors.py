@@ -17,7 +17,6 @@ from edformer.evaluation.histories import Histories
 from edformer.evaluation.scores import Array, sigmoid
 from edformer.events import answered
 from edformer.features.featuriser import Featuriser
-from edformer.inference.tensorflow.start import load_tensorflow
 from edformer.logs.blocks import joined, learner_of_events
 from edformer.logs.dataset import blocks
 from edformer.logs.layouts.catalogues import completed
@@ -25,6 +24,7 @@ from edformer.logs.source import open_log
 from edformer.model.additions import with_new_questions
 from edformer.model.folder import read_folder
 from edformer.model.trees import numbers
+from edformer.model.variables import saved_trees
 from edformer.training.data.split import split_learners
 from edformer.training.measures import Measures
 from edformer.training.trees.fit import ORDERED_IDS
@@ -42,9 +42,6 @@ LIGHTGBM = {
 
 
 def edformer(model: Path, test: Path) -> dict[str, Array]:
-    load_tensorflow()
-    from edformer.training.growth import saved_trees
-
     folder, dataset = read_folder(model), open_log(test)
     log = joined(list(blocks(dataset)))
     histories, scores = Evaluator(with_new_questions(folder, dataset.catalogue)).predict(log)

@@ -14,6 +14,7 @@ from edformer.engine.settings import Settings
 from edformer.errors import Damaged, Unavailable
 from edformer.evaluation.histories import Histories
 from edformer.events import Log, blank_events
+from edformer.inference.options import BackendOptions
 from edformer.learners.reservations import Reservations
 from edformer.model.additions import add_questions
 from edformer.stores.urls import open_store
@@ -187,7 +188,7 @@ def test_a_question_with_very_many_tags_scores_as_if_every_token_were_as_wide(
     path = shutil.copytree(model_path, tmp_path / "model")
     monkeypatch.setattr("edformer.features.tags.MOST_USUAL_TAGS", 2)  # the simulated log has only 20 tags
     add_questions(path, {"777": Content(tags=tuple(map(str, range(20))))})
-    model, events = Model(path, 1 << 20), blank_events(3)
+    model, events = Model(path, BackendOptions(cache_bytes=1 << 20)), blank_events(3)
     events["content"] = 1, 777, 2
     assert model.featuriser.tag_sets.widths == [2, 20]
     expected = Histories.of_log(Log(["7"], np.array([0, 3]), events, {}), model.featuriser).predict(

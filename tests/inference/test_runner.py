@@ -9,7 +9,8 @@ import pytest
 from edformer.events import UNKNOWN
 from edformer.features.featuriser import HistorySlice
 from edformer.features.window import Span
-from edformer.inference.backend import open_backend
+from edformer.inference.choice import open_backend
+from edformer.inference.options import BackendOptions
 from edformer.inference.runner import Runner, Window
 
 
@@ -21,7 +22,7 @@ def histories(held_out):
 
 @pytest.fixture(scope="module")
 def uncached(model):
-    return Runner(open_backend(model.folder, model.featuriser.tag_sets))
+    return Runner(open_backend(model.folder, model.featuriser.tag_sets, BackendOptions()))
 
 
 class Asked(NamedTuple):
@@ -43,12 +44,10 @@ def window(model, name, events, first):
 
 
 def score(runner, asked):
-    with runner.allocate([one.window for one in asked]) as slots:
-        made = runner.score(slots, [one.tokens[slot.known :] for one, slot in zip(asked, slots, strict=True)])
-    return [
-        Scored(scores[one.window.first - slot.known :], slot.known > 0)
-        for one, slot, scores in zip(asked, slots, made, strict=True)
-    ]
+    with runner.allocate(windows := [one.window for one in asked]) as slots:
+        tokens = [one.tokens[slot.known :] for one, slot in zip(asked, slots, strict=True)]
+        made = runner.score(windows, slots, tokens)
+    return [Scored(scores, slot.known > 0) for slot, scores in zip(slots, made, strict=True)]
 
 
 def score_candidates(runner, asked, candidates):
@@ -96,35 +95,9 @@ def test_candidates_score_as_if_each_came_next(model, uncached, histories):
         assert scores.shape[0] == 150
 
 
-def test_no_request_runs_a_shape_that_warming_did_not(model, histories, monkeypatch):
-    shapes = set()
-    for name in "windows", "step":
-
-        def recording(*inputs, name=name, call=getattr(model.backend._calls, name)):  # noqa: B008
-            shapes.add((name, *(array.shape for array in inputs)))
-            return call(*inputs)
-
-        monkeypatch.setattr(model.backend._calls, name, recording)
-    model.warm()
-    warmed, random = set(shapes), np.random.default_rng(1)
-    shapes.clear()
-    for count in range(1, 45, 2):
-        stop = int(random.integers(1, 200))
-        for added in range(2):
-            score(
-                model.runner,
-                [window(model, f"{n}", histories[0][: stop + added], stop - 1 + added) for n in range(count)],
-            )
-    tokens = model.featuriser.history_tokens(histories[0])
-    score_candidates(model.runner, window(model, "0", histories[0][:9], 9), tokens[:3])
-    assert len(shapes) > 4
-    assert shapes <= warmed
-
-
 def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids(model, histories):
-    backend = open_backend(model.folder, model.featuriser.tag_sets, 4 << 20)
+    backend = open_backend(model.folder, model.featuriser.tag_sets, BackendOptions(cache_bytes=4 << 20))
     runner = Runner(backend)
-    backend._calls = model.backend._calls  # which are compiled already; full windows do not read the cache
     score(runner, [window(model, "first", histories[0][:128], 127)] * 11)
     tracemalloc.start()
     for number in range(60):
@@ -132,13 +105,13 @@ def test_the_cache_keeps_to_its_budget_even_with_the_longest_ids(model, historie
     kept = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(False, "*/site-packages/*")])
     tracemalloc.stop()
     assert len(runner.owners()) == backend.slots - 1 < 60
-    used = backend._cache.tensor.numpy().nbytes + sum(trace.size for trace in kept.traces)
+    used = sum(array.nbytes for array in backend._cache) + sum(trace.size for trace in kept.traces)
     assert 0.9 < used / (4 << 20) <= 1
 
 
 def test_a_failed_call_leaves_no_unfilled_slot_to_be_trusted(model, uncached, histories, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(model.backend._calls, "windows", lambda *_: 1 / 0)
+        patch.setattr(model.backend, "steps", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             score(model.runner, [window(model, "unlucky", histories[1][:50], 49)])
     after = [window(model, "unlucky", histories[1][:51], 50)]

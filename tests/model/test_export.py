@@ -7,7 +7,8 @@ from edformer.evaluation.scores import sigmoid
 from edformer.logs.simulator import simulate
 from edformer.model.folder import SAVED_MODEL, read_folder
 from edformer.model.network import Inputs, Network
-from edformer.training.growth import grow, saved_trees
+from edformer.model.variables import saved_trees
+from edformer.training.growth import grow
 
 WITHOUT_EDFORMER = """
 import sys

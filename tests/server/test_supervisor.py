@@ -175,7 +175,7 @@ def test_metrics_and_logs_cover_both_workers(pair):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        (truncate("saved_model/saved_model.pb"), "saved_model cannot be loaded"),
+        (truncate("saved_model/variables/variables.index"), "saved_model cannot be loaded"),
         (truncate("catalogue.json"), "catalogue.json is damaged"),
         (configure(format_version=999), "format version 999"),
         (make_unreadable, "vocabulary.json"),

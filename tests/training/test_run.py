@@ -12,20 +12,22 @@ from edformer.evaluation.evaluate import Evaluator, evaluate
 from edformer.evaluation.record import read_record
 from edformer.evaluation.scores import sigmoid
 from edformer.events import QUESTION, UNKNOWN, Log, blank_events
-from edformer.inference.backend import Step, open_backend
+from edformer.inference.backend import Step
 from edformer.inference.tensorflow.signatures import load_signatures
 from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
 from edformer.logs.source import open_log
 from edformer.model.folder import RECORD, read_folder
 from edformer.model.network import Inputs, Network
+from edformer.model.variables import saved_trees, saved_weights
 from edformer.training import checkpoint
 from edformer.training.data.split import split_learners
-from edformer.training.growth import grow, saved_trees, saved_weights
+from edformer.training.growth import grow
 from edformer.training.monitor import Monitor
 from edformer.training.run import train
 from edformer.training.settings import RunOptions, TrainSettings
 from edformer.training.validation import Validation
+from harness.agreement import opened
 from tests.test_formats import NINETEENTH_AND_TWENTIETH
 
 DATA = split_learners(simulate(50, 5000, seed=0))
@@ -230,10 +232,11 @@ def test_a_model_ignores_the_times_options_and_lectures_that_it_never_saw_in_ful
 
     dataset = LoadedDataset(replace(log, events=bare(log.events)), DATA.dataset.catalogue, "")
     model = train(split_learners(dataset), tmp_path / "model", replace(BABY, learning_rate=0.05))
-    backend, featuriser = open_backend(model, model.featuriser().tag_sets, 1 << 20), model.featuriser()
+    backend, featuriser = opened(model, "native"), model.featuriser()
     tokens = featuriser.history_tokens(rich)
-    whole, expected = backend.windows([tokens, featuriser.history_tokens(bare(rich[asked]))], [1, 2])
-    [stepped] = backend.steps([Step(tokens[68:], 1, 68)])
+    whole, expected = backend.windows([tokens, featuriser.history_tokens(bare(rich[asked]))])
+    backend.steps([Step(tokens[:68], 1, 0, 0)])
+    stepped = np.vstack([backend.steps([Step(tokens[at:][:1], 1, at, 1)])[0] for at in range(68, len(rich))])
     assert not asked[:68].all()
     assert whole[asked, 0] == pytest.approx(expected[:, 0], abs=1e-6)
     assert stepped[asked[68:], 0] == pytest.approx(whole[68:][asked[68:], 0], abs=1e-6)

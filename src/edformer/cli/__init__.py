@@ -23,7 +23,17 @@ for found in iter_modules(__path__):
     if hasattr(module, "command"):
         app.command(found.name.rstrip("_").replace("_", "-"))(module.command)
 
-EXTRAS = {"fastexcel", "h5py", "jinja2", "keras", "matplotlib", "polars", "tensorboard"}
+EXTRAS = {
+    "fastexcel",
+    "h5py",
+    "jinja2",
+    "keras",
+    "lightgbm",
+    "matplotlib",
+    "polars",
+    "tensorboard",
+    "tensorflow",
+}
 
 
 def main() -> None:

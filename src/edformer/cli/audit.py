@@ -16,16 +16,13 @@ def command(
 ) -> None:
     """List the questions whose key looks wrong, or that behaved oddly in training."""
     from edformer.evaluation.audit import audit, write_audit
+    from edformer.evaluation.projector import write_projector
     from edformer.evaluation.record import read_record
-    from edformer.inference.tensorflow.start import load_tensorflow
     from edformer.model.folder import read_folder
 
     folder = read_folder(model)
     verdicts = audit(folder, read_record(folder))
     if projector is not None:
-        load_tensorflow()
-        from edformer.training.projector import write_projector
-
         write_projector(projector, folder, verdicts)
     write_audit(out, verdicts)
     odd = sum(bool(verdict.findings) for verdict in verdicts)

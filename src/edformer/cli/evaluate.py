@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edformer.cli.log_options import LogArgument, reads_log, warn
+from edformer.inference.options import BACKEND_HELP, DEVICE_HELP, BackendName, Device
 
 
 @reads_log
@@ -16,13 +17,14 @@ def command(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")] = None,
+    device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto",
+    backend: Annotated[BackendName, Option(help=BACKEND_HELP)] = "auto",
 ) -> None:
     """Score a model on a log, starting each learner from an empty history."""
     from edformer.evaluation.evaluate import Evaluator, evaluate
     from edformer.evaluation.record import read_record
     from edformer.evaluation.summary import json_summary, text_summary
     from edformer.files import replacing
-    from edformer.inference.tensorflow.start import load_tensorflow
     from edformer.logs.predictions import PredictionsFile
     from edformer.model.additions import with_new_questions
     from edformer.model.folder import read_folder
@@ -39,8 +41,7 @@ def command(
         rows = files.enter_context(PredictionsFile(predictions)) if predictions else None
         page = (files.enter_context(replacing(report)), read_record(folder)) if report else None
 
-        load_tensorflow()
-        result = evaluate(Evaluator(grown), dataset, rows.add if rows else None)
+        result = evaluate(Evaluator(grown, device, backend), dataset, rows.add if rows else None)
         if page:
             from edformer.evaluation.report import report_page
 

@@ -18,6 +18,7 @@ from edformer.engine.engine import Engine, Model
 from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
 from edformer.ids import Id, as_id
+from edformer.inference.options import BackendName, Device
 from edformer.stores.urls import open_store
 
 _CHANGES: Mapping[str, type[ChangeRequest]] = {"/predict": PredictRequest, "/feedback": FeedbackRequest}
@@ -27,15 +28,21 @@ class Predictor(Methods):
     """`store` is a URL, as for `serve`. With none, histories last until the predictor is closed."""
 
     def __init__(
-        self, model: str | PathLike[str], store: str | None = None, *, cache_mb: int = Settings.cache_mb
+        self,
+        model: str | PathLike[str],
+        store: str | None = None,
+        *,
+        cache_mb: int = Settings.cache_mb,
+        device: Device = "auto",
+        backend: BackendName = "auto",
     ) -> None:
-        settings = Settings(cache_mb=cache_mb)
+        settings = Settings(cache_mb=cache_mb, device=device, backend=backend)
         with ExitStack() as stack:
             if store is None:
                 scratch = stack.enter_context(TemporaryDirectory(prefix="edformer-"))
                 store = f"sqlite:///{quote(scratch)}/learners.db"
             opened = stack.enter_context(closing(open_store(store, settings.store_timeout)))
-            engine = Engine(Model(Path(model), settings.cache_bytes), opened, settings)
+            engine = Engine(Model(Path(model), settings.backend_options), opened, settings)
             self._open: Operations | None = Operations(engine)
             self._resources = stack.pop_all()
 

@@ -7,8 +7,9 @@ from edformer.engine.metrics import Metrics
 from edformer.engine.predict import Recorder
 from edformer.engine.queries import Queries
 from edformer.engine.settings import Settings
-from edformer.inference.backend import open_backend
 from edformer.inference.cache import Owner
+from edformer.inference.choice import open_backend
+from edformer.inference.options import BackendOptions
 from edformer.inference.runner import Runner
 from edformer.learners import removal
 from edformer.learners.repository import Repository
@@ -20,11 +21,11 @@ from edformer.tutoring.skills import SkillIndex
 class Model:
     """A model folder, loaded."""
 
-    def __init__(self, path: Path, cache_bytes: int) -> None:
+    def __init__(self, path: Path, options: BackendOptions) -> None:
         self.folder = read_folder(path)
         self.featuriser = self.folder.featuriser()
         self.skills = SkillIndex(self.folder.vocabulary.questions, self.folder.catalogue.questions)
-        self.backend = open_backend(self.folder, self.featuriser.tag_sets, cache_bytes)
+        self.backend = open_backend(self.folder, self.featuriser.tag_sets, options)
         self.runner = Runner(self.backend)
 
     def warm(self) -> None:

@@ -78,10 +78,10 @@ class Recorder:
         with stage("score"):
             windows = _windows(self._featuriser, updates)
             while some := list(islice(windows, WINDOWS_AT_ONCE)):
-                with self._runner.allocate([wanted.window for wanted in some]) as slots:
+                with self._runner.allocate(asked := [wanted.window for wanted in some]) as slots:
                     tokens = _featurise(self._featuriser, some, slots)
                     with stage("model"):
-                        scores = self._runner.score(slots, tokens)
+                        scores = self._runner.score(asked, slots, tokens)
                 self._note_scores(some, slots, scores)
         with stage("save"):
             committed = _commit(transaction, jobs, claims, updates)
@@ -92,7 +92,7 @@ class Recorder:
     ) -> None:
         self._metrics.count_windows(sum(slot.known > 0 for slot in slots), len(slots))
         for (update, _, span, _), own in zip(windows, scores, strict=True):
-            update.scores.update(enumerate(own[span.first - span.stop :].tolist(), span.first))
+            update.scores.update(enumerate(own.tolist(), span.first))
 
     def _count(self, updates: Sequence[Update]) -> None:
         self._metrics.count_outcomes([pair for update in updates for pair in update.applied.outcomes])

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, fields
 from typing import Annotated, NamedTuple
 
+from edformer.cores import usable_cores
 from edformer.errors import EdFormerError
+from edformer.inference.options import BACKEND_HELP, DEVICE_HELP, BackendName, BackendOptions, Device
 from edformer.stores.urls import DEFAULT_STORE
 
 
@@ -21,7 +23,9 @@ class Settings:
     host: Annotated[str, Flag("The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, Flag("The port to listen on; 0 picks a free one.", 0, 65535)] = 8000
     workers: Annotated[int, Flag("Processes, each with its own model and cache.", 1, 256)] = 1
-    cache_mb: Annotated[int, Flag("One worker's budget for cached windows, in MiB.", 0)] = 512
+    device: Annotated[Device, Flag(DEVICE_HELP)] = "auto"
+    backend: Annotated[BackendName, Flag(BACKEND_HELP)] = "auto"
+    cache_mb: Annotated[int, Flag("One worker's budget for learners' windows and states, in MiB.", 0)] = 512
     no_cache: Annotated[bool, Flag("Compute the full window for every prediction.")] = False
     api_key: Annotated[str, Flag("The bearer key that data routes require.")] = field(default="", repr=False)
     group_hours: Annotated[float, Flag("How long a group is remembered.", 1e-4, 24 * 365)] = 24.0
@@ -45,10 +49,13 @@ class Settings:
             if least is not None and not least <= value <= (most or float("inf")):
                 bounds = f"from {least} to {most}" if most else f"at least {least}"
                 raise EdFormerError(f"--{setting.name.replace('_', '-')} must be {bounds}, not {value}")
+        if self.backend_options.device == "tpu" and self.workers > 1:
+            raise EdFormerError("a TPU belongs to one process, so --device tpu needs --workers 1")
 
     @property
-    def cache_bytes(self) -> int:
-        return 0 if self.no_cache else self.cache_mb << 20
+    def backend_options(self) -> BackendOptions:
+        cache_bytes, threads = 0 if self.no_cache else self.cache_mb << 20, usable_cores() // self.workers
+        return BackendOptions(self.device, self.backend, cache_bytes, max(1, threads))
 
     @property
     def group_lifetime(self) -> float:

@@ -19,7 +19,8 @@ from edformer.evaluation.scores import (
 )
 from edformer.events import Log, answered
 from edformer.features.inputs import UNKNOWN_QUESTION
-from edformer.inference.backend import open_backend
+from edformer.inference.choice import open_backend
+from edformer.inference.options import BackendName, BackendOptions, Device
 from edformer.logs.blocks import learner_of_events
 from edformer.logs.dataset import Dataset, blocks
 from edformer.model.folder import ModelFolder
@@ -58,9 +59,11 @@ class _Answers(NamedTuple):
 class Evaluator:
     """A model, loaded to score whole logs."""
 
-    def __init__(self, folder: ModelFolder) -> None:
+    def __init__(self, folder: ModelFolder, device: Device = "auto", backend: BackendName = "auto") -> None:
         self.folder, self._featuriser = folder, folder.featuriser()
-        self._backend = open_backend(folder, self._featuriser.tag_sets, bulk=True)
+        self._backend = open_backend(
+            folder, self._featuriser.tag_sets, BackendOptions(device, backend, bulk=True)
+        )
 
     def predict(self, log: Log) -> tuple[Histories, Array]:
         """The tokens, and the scores of each of `log.events`. Those of a lecture mean nothing."""

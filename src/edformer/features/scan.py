@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edformer.events import EVENT, LECTURE, NO_TIME, QUESTION, UNKNOWN, Events
 from edformer.features import cells as c
 from edformer.features.cells import CELL, Cells, Index, attempt_kind, find, find_or_add, key_of, new_table
-from edformer.features.compiled import allocating, cached, compiled
+from edformer.features.compiled import allocating, cached, compiled, unlocked
 from edformer.features.contexts import Contexts
 from edformer.features.counting import count_container, count_event
 from edformer.features.fingerprints import Digest, fingerprints
@@ -202,11 +202,9 @@ def _short_scan(*arguments: Any) -> Tokens:
     return _scan(*arguments)[0]
 
 
-def _without_lock(*arguments: Any) -> _Scanned:
+@unlocked
+def _long_scan(*arguments: Any) -> _Scanned:
     return _scan(*arguments)
-
-
-_long_scan = cached(_without_lock, nogil=True)
 
 
 @cached

@@ -41,25 +41,24 @@ class Runner:
                     slots[at] = CacheSlot(number, first)
             yield slots
 
-    def score(self, slots: Sequence[CacheSlot], tokens: Sequence[Tokens]) -> list[Scores]:
-        """The scores of the tokens that each slot lacks, which it then holds."""
-        pairs = list(zip(slots, tokens, strict=True))
-        steps = [Step(new, slot.number, slot.known) for slot, new in pairs if slot.known]
-        wholes, numbers = (
-            [new for slot, new in pairs if not slot.known],
-            [n for n, known in slots if not known],
+    def score(
+        self, windows: Sequence[Window], slots: Sequence[CacheSlot], tokens: Sequence[Tokens]
+    ) -> list[Scores]:
+        """The scores that each window wants, from the tokens that its slot lacks and then holds."""
+        return self._backend.steps(
+            [
+                Step(new, number, known, known + len(new) - window.first)
+                for window, (number, known), new in zip(windows, slots, tokens, strict=True)
+            ]
         )
-        stepped = iter(self._backend.steps(steps) if steps else ())
-        whole = iter(self._backend.windows(wholes, numbers) if wholes else ())
-        return [next(stepped if slot.known else whole) for slot in slots]
 
     def score_candidates(self, slot: CacheSlot, tokens: Tokens, candidates: Tokens) -> Scores:
         """Scores each candidate as the one token after a window, of which the slot lacks `tokens`."""
         if self._backend.slots == 1 or (slot.number == SPARE and len(tokens)):
             return self._without_cache(tokens, candidates)
         if len(tokens):
-            self.score([slot], [tokens])
-        return self._backend.candidates(Step(candidates, slot.number, slot.known + len(tokens)))
+            self._backend.steps([Step(tokens, slot.number, slot.known, 0)])
+        return self._backend.candidates(candidates, slot.number, slot.known + len(tokens))
 
     def score_windows(self, windows: Sequence[Tokens]) -> list[Scores]:
         """Whole windows, which the cache does not keep."""
@@ -76,5 +75,5 @@ class Runner:
         last = []
         for start in range(0, len(candidates), WINDOWS_AT_ONCE):
             windows = [np.vstack([window, one]) for one in candidates[start : start + WINDOWS_AT_ONCE]]
-            last += [scores[-1].copy() for scores in self._backend.windows(windows)]
-        return np.stack(last)
+            last.append(np.concatenate(self._backend.steps([Step(one, SPARE, 0, 1) for one in windows])))
+        return np.concatenate(last)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
-from edformer.model.nearness import MARKS, MASKED, Bias, nearness
+from edformer.model.constants import MARKS, MASKED, NORM_EPSILON
+from edformer.model.nearness import Bias, nearness
 from edformer.model.presets import Preset
 
 
@@ -26,7 +27,7 @@ class LayerNorm(keras.layers.LayerNormalization):  # type: ignore[misc]
         """In fewer operations than Keras takes. Each must be traced, loaded and compiled."""
         exact = tf.cast(x, tf.float32)
         centred = exact - tf.reduce_mean(exact, -1, keepdims=True)
-        scale = tf.math.rsqrt(tf.reduce_mean(tf.square(centred), -1, keepdims=True) + 1e-5)
+        scale = tf.math.rsqrt(tf.reduce_mean(tf.square(centred), -1, keepdims=True) + NORM_EPSILON)
         return tf.cast(centred * scale * self.gamma + self.beta, self.compute_dtype)
 
 

@@ -3,19 +3,11 @@
 Each head adds a fixed bias to its scores. It is made from four marks of each token, which the cache keeps.
 """
 
-from itertools import cycle, islice
 from typing import NamedTuple
 
 import tensorflow as tf
 
-MASKED = -1e4  # its exponential is exactly 0, and it fits float16
-
-ORDER, SKILL, PREVIOUS_SKILL, PREVIOUS_CONTENT = range(MARKS := 4)
-"""A token's marks. The order is -1 for an event that the model ignores."""
-
-# For each head in turn: the power by which attention falls with distance, and the logits that it gains for
-# the same skill and for the same question.
-_HEADS = (1.0, 3.0, 0.0), (2.0, 0.0, 0.0), (0.5, 1.5, 4.0), (0.5, 0.0, 0.0)
+from edformer.model.constants import MASKED, ORDER, PREVIOUS_CONTENT, PREVIOUS_SKILL, SKILL, head_biases
 
 
 class Bias(NamedTuple):
@@ -28,7 +20,7 @@ class Bias(NamedTuple):
 def nearness(queries: tf.Tensor, content: tf.Tensor, keys: tf.Tensor, heads: int) -> Bias:
     """`queries` and `keys` are marks, [..., tokens, MARKS]. `content` is the queries', [..., tokens]."""
     power, skill, question = (
-        tf.constant(values)[:, None, None] for values in zip(*islice(cycle(_HEADS), heads), strict=True)
+        tf.constant(values)[:, None, None] for values in zip(*head_biases(heads), strict=True)
     )
 
     def of_keys(mark: int) -> tf.Tensor:

@@ -11,14 +11,12 @@ import tensorflow as tf
 from edformer.features import inputs as t
 from edformer.features.specification import Specification
 from edformer.features.vocabulary import Vocabulary
+from edformer.model.constants import BIN_EDGES, CONTENT_SCALE, MARK_COLUMNS, MASKED
 from edformer.model.layers import Block, Dense, LayerNorm, Pass, Standardise
-from edformer.model.nearness import MASKED
 from edformer.model.presets import Preset
 
 DROPOUT = 0.1
 CONTENT_DROPOUT = 0.25  # to the unknown row, which is how that row gets trained
-CONTENT_SCALE = 0.1
-BIN_EDGES = np.log1p([0, 1, 4, 16, 120, 3600, 86_400, 2_592_000], dtype=np.float32)  # answers, or seconds
 
 
 class Inputs(NamedTuple):
@@ -144,10 +142,10 @@ class Network(keras.Layer):  # type: ignore[misc]
 
     def marks(self, inputs: Inputs) -> tf.Tensor:
         """[B, T, MARKS], for `nearness`."""
-        order = inputs.counts[..., self.spec.place("order")]
+        order = inputs.counts[..., self.spec.place(MARK_COLUMNS[0])]
         if not self.lectures:
             order = tf.where(self.ids(inputs, "content") == t.UNKNOWN_LECTURE, -1.0, order)
-        ids = [self.ids(inputs, name) for name in ("skill", "previous_skill", "recalled_1.content")]
+        ids = [self.ids(inputs, name) for name in MARK_COLUMNS[1:]]
         return tf.stack([order, *(tf.cast(one, tf.float32) for one in ids)], -1)
 
     def encode(self, x: tf.Tensor, run: Pass) -> tf.Tensor:

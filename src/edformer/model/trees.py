@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.features.compiled import cached
+from edformer.features.compiled import cached, compiled
 from edformer.features.specification import Specification, Tokens
 
 DEPTH = 6
@@ -63,17 +63,23 @@ def numbers(spec: Specification, tokens: Tokens) -> Floats:
 
 @cached
 def _leaf_sums(tokens: Tokens, columns: NDArray[Any], thresholds: Floats, leaves: Floats) -> Floats:
-    """Several tokens walk a tree together, so that the processor need not wait for each step's result."""
-    sums, nodes = np.zeros(len(tokens), np.float32), np.empty(_TOKENS_AT_ONCE, np.uint32)
-    for first in range(0, len(tokens), _TOKENS_AT_ONCE):
-        some = tokens[first : first + _TOKENS_AT_ONCE]
-        for tree in range(len(columns)):
-            column, threshold = columns[tree], thresholds[tree]
-            nodes[:] = 1
-            for _ in range(DEPTH):
-                for row in range(len(some)):
-                    node = nodes[row]
-                    nodes[row] = node + node + (some[row, np.uint32(column[node])] > threshold[node])
-            for row in range(len(some)):
-                sums[first + row] += leaves[tree, nodes[row] - LEAVES]
+    sums = np.zeros(len(tokens), np.float32)
+    add_leaves(tokens, columns, thresholds, leaves, sums)
     return sums
+
+
+@compiled
+def add_leaves(
+    tokens: Tokens, columns: NDArray[Any], thresholds: Floats, leaves: Floats, sums: Floats
+) -> None:
+    """Several tokens walk a tree while it is in the processor's cache. No walk waits for another, and with
+    unsigned indices none has a branch, so the processor runs many at once."""
+    for first in range(0, len(tokens), _TOKENS_AT_ONCE):
+        some, own = tokens[first : first + _TOKENS_AT_ONCE], sums[first:]
+        for tree in range(len(columns)):
+            column, threshold, leaf = columns[tree], thresholds[tree], leaves[tree]
+            for row in range(len(some)):
+                token, node = some[row], np.uint64(1)
+                for _ in range(DEPTH):
+                    node = node + node + np.uint64(token[np.uint32(column[node])] > threshold[node])
+                own[row] += leaf[node - np.uint64(LEAVES)]

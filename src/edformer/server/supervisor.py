@@ -42,6 +42,7 @@ def serve(model: Path, settings: Settings, on_ready: Callable[[str], None] = lam
     ):
         _check_store(settings)
         os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=scratch)
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # workers never use its threads, so it need not start any
         if not settings.api_key and not ipaddress.ip_address(listener.accepting.getsockname()[0]).is_loopback:
             logger.warning("listening beyond loopback with no API key: set EDFORMER_API_KEY")
         _Supervisor(model, settings, listener, Path(scratch)).run(on_ready)

@@ -55,7 +55,7 @@ def _load(model_path: Path, settings: Settings) -> FastAPI:
     from edformer.api.app import create_app
     from edformer.engine.engine import Engine, Model
 
-    model = Model(model_path, settings.cache_bytes)
+    model = Model(model_path, settings.backend_options)
     model.warm()
     return create_app(Engine(model, open_store(settings.store, settings.store_timeout), settings))
 

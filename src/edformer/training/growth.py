@@ -1,38 +1,16 @@
 """A network's first weights: from the log's counts, or a trained model's on a vocabulary that has grown."""
 
 import numpy as np
-import tensorflow as tf
 
-from edformer.errors import EdFormerError
 from edformer.evaluation.answers import AnswerSums
 from edformer.evaluation.scores import Array
 from edformer.features.inputs import FIRST_CONTENT, UNKNOWN_LECTURE, UNKNOWN_QUESTION
 from edformer.features.vocabulary import Vocabulary
-from edformer.model.folder import SAVED_MODEL, ModelFolder
+from edformer.model.folder import ModelFolder
 from edformer.model.network import Inputs, Network
-from edformer.model.trees import Trees
+from edformer.model.variables import saved_weights
 
 LURE_PRIOR = 6  # wrong answers that choose as those to all questions do
-
-
-def saved_weights(folder: ModelFolder) -> list[Array]:
-    """In the order of `Network.weights`."""
-    weights = _variables(folder, "weights")
-    return [weights[str(number)] for number in range(len(weights))]
-
-
-def saved_trees(folder: ModelFolder) -> Trees:
-    return Trees(**_variables(folder, "trees"))
-
-
-def _variables(folder: ModelFolder, group: str) -> dict[str, Array]:
-    """They are read from the SavedModel's variables, not its graph."""
-    try:
-        reader = tf.train.load_checkpoint(str(folder.path / SAVED_MODEL / "variables" / "variables"))
-        names = [name for name in reader.get_variable_to_shape_map() if name.startswith(f"{group}/")]
-        return {name.split("/")[1]: reader.get_tensor(name) for name in names}
-    except (tf.errors.OpError, ValueError, RuntimeError, IndexError) as error:
-        raise EdFormerError(f"the weights in {folder.path / SAVED_MODEL} cannot be read: {error}") from error
 
 
 def adapt(network: Network, sample: Inputs, answers: AnswerSums) -> None:

@@ -20,12 +20,13 @@ from edformer.model.folder import RECORD, SAVED_MODEL, ModelFolder
 from edformer.model.network import Inputs, Network
 from edformer.model.presets import preset_named
 from edformer.model.trees import Trees
+from edformer.model.variables import saved_trees
 from edformer.training.checkpoint import Checkpoint, Progress
 from edformer.training.data.batches import Batches
 from edformer.training.data.folds import FoldInputs
 from edformer.training.data.split import FOLDS, SplitDataset
 from edformer.training.distribution import is_chief
-from edformer.training.growth import adapt, grow, saved_trees
+from edformer.training.growth import adapt, grow
 from edformer.training.loop import Loop
 from edformer.training.measures import Measures
 from edformer.training.monitor import Monitor, monitoring

@@ -1,1 +1,1 @@
-"""The back end that runs the SavedModel, on a CPU or a GPU."""
+"""The back end that runs the SavedModel, on a GPU, a TPU or a CPU."""

@@ -1,6 +1,6 @@
 """The attention cache: what the network keeps of each token, in one tensor that the step reads in place.
 
-It is not a variable: XLA would copy the whole of it to change one row.
+Where it can be, it is not a variable: XLA on a CPU would copy the whole of it to change one row.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,10 @@ class HostCache:
         buffer = np.zeros(size + 16, np.float32)
         skip = -buffer.ctypes.data % 64 // 4  # TensorFlow shares only memory aligned to 64 bytes
         self._array = buffer[skip : skip + size].reshape(shape)
-        self.tensor = tf.experimental.dlpack.from_dlpack(self._array.__dlpack__())
+        self._tensor = tf.experimental.dlpack.from_dlpack(self._array.__dlpack__())
+
+    def tensor(self) -> tf.Tensor:
+        return self._tensor
 
     def put_tokens(self, kept: tf.Tensor, slots: Indices, positions: Indices) -> None:
         """Keep a step's output: row i holds one token, for `slots[i]` at `positions[i]`."""
@@ -46,9 +49,12 @@ class DeviceCache:
     def __init__(self, slots: int, slot_shape: tuple[int, ...]) -> None:
         self._shape = slot_shape
         planes, groups, self._length, self._size = slot_shape
-        self.tensor = tf.zeros((slots, *slot_shape))
-        self._rows = tf.reshape(self.tensor, [-1, self._size])  # shares the tensor's buffer
+        self._tensor = tf.zeros((slots, *slot_shape))
+        self._rows = tf.reshape(self._tensor, [-1, self._size])  # shares the tensor's buffer
         self._planes = np.arange(planes * groups, dtype=np.int32)[:, None]
+
+    def tensor(self) -> tf.Tensor:
+        return self._tensor
 
     def put_tokens(self, kept: tf.Tensor, slots: Indices, positions: Indices) -> None:
         self._put(kept, slots[:, None], positions[:, None])
@@ -62,8 +68,28 @@ class DeviceCache:
         self._put(kept, targets, positions)
 
     def clear(self, slot: int) -> None:
-        self.put_windows(tf.zeros((1, *self._shape)), [Placement(0, 0, slice(0, self._length))], [slot])
+        self.put_windows(tf.zeros((1, *self._shape)), [Placement(0, 0, slice(0, self._shape[2]))], [slot])
 
     def _put(self, kept: tf.Tensor, slots: Indices, positions: Indices) -> None:  # each [B, T]
         rows = (slots[:, None] * len(self._planes) + self._planes) * self._length + positions[:, None]
         tf.raw_ops.InplaceUpdate(x=self._rows, i=rows.ravel(), v=tf.reshape(kept, [-1, self._size]))
+
+
+class VariableCache(DeviceCache):
+    """For a TPU, which runs only what XLA compiles. There a variable that is written alone is not copied."""
+
+    def __init__(self, slots: int, slot_shape: tuple[int, ...]) -> None:
+        self._shape, self._variable = slot_shape, tf.Variable(tf.zeros((slots, *slot_shape)), trainable=False)
+        self._write = tf.function(self._scatter, jit_compile=True, autograph=False)
+
+    def tensor(self) -> tf.Tensor:
+        return self._variable.value()
+
+    def _put(self, kept: tf.Tensor, slots: Indices, positions: Indices) -> None:
+        self._write(kept, tf.constant(slots, tf.int32), tf.constant(positions, tf.int32))
+
+    def _scatter(self, kept: tf.Tensor, slots: tf.Tensor, positions: tf.Tensor) -> None:
+        planes, groups = tf.range(self._shape[0])[:, None, None], tf.range(self._shape[1])[:, None]
+        places = slots[:, None, None], planes, groups, positions[:, None, None]
+        indices = tf.stack([tf.broadcast_to(place, kept.shape[:-1]) for place in places], -1)
+        self._variable.scatter_nd_update(indices, kept)

@@ -20,7 +20,9 @@ from edformer.inference.tensorflow.signatures import Signatures
 class Calls:
     """Shapes: B rows of T tokens, whose tags are listed. Each new shape is compiled when it is first used."""
 
-    def __init__(self, signatures: Signatures, spec: Specification, cache: tf.Tensor | None) -> None:
+    def __init__(
+        self, signatures: Signatures, spec: Specification, cache: Callable[[], tf.Tensor] | None
+    ) -> None:
         def run(name: str, tokens: tf.Tensor, position: tf.Tensor, **more: tf.Tensor) -> list[tf.Tensor]:
             counts, ratios, ids = spec.split(tokens)
             out = signatures[name](
@@ -44,7 +46,7 @@ class Calls:
         inputs = tf.TensorSpec([None, None, None]), tf.TensorSpec([None, None], tf.int32)
         self._signatures, self._cache = signatures, cache
         self._windows = _compiled(windows, *inputs)
-        self._step = None if cache is None else _compiled(step, *inputs, tf.TensorSpec(cache.shape))
+        self._step = None if cache is None else _compiled(step, *inputs, tf.TensorSpec(cache().shape))
 
     def windows(self, tokens: Tokens, position: Indices) -> tuple[Scores, tf.Tensor | None]:
         """The scores and, if there is a cache, what it is to keep."""
@@ -58,7 +60,8 @@ class Calls:
         candidates, which do not see each other.
         """
         assert self._step is not None
-        scores, kept = self._step([tf.constant(tokens), tf.constant(places), self._cache])
+        assert self._cache is not None
+        scores, kept = self._step([tf.constant(tokens), tf.constant(places), self._cache()])
         return np.asarray(scores), kept
 
 

@@ -21,9 +21,6 @@ class Signatures(dict[str, Callable[..., dict[str, tf.Tensor]]]):
 
 
 def load_signatures(folder: ModelFolder) -> Signatures:
-    if tf.config.list_physical_devices("GPU"):
-        # With TensorFloat-32, which is the default, a GPU's predictions stray more than 1e-4 from a CPU's.
-        tf.config.experimental.enable_tensor_float_32_execution(False)
     path = folder.path / SAVED_MODEL
     try:
         return Signatures(tf.saved_model.load(str(path)))

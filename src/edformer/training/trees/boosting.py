@@ -1,7 +1,6 @@
 """Boosts one LightGBM model for each fold, in step, until together they stop improving on their own folds."""
 
 import math
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from edformer.cores import usable_cores
 from edformer.evaluation.scores import Array
 from edformer.model.trees import DEPTH, LEAVES
 from edformer.training.trees.regression import log_loss
@@ -79,7 +79,7 @@ def boost(
     best, best_rounds, rounds = first, 0, 0
     if not any(map(rows.feature_num_bin, range(rows.num_feature()))):
         most_trees = 0  # the log is too small for any split
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(usable_cores()) as pool:
         while (
             rounds < best_rounds + PATIENCE * ROUNDS_AT_ONCE
             and (rounds + ROUNDS_AT_ONCE) * len(folds) <= most_trees

@@ -9,8 +9,8 @@ from edformer.evaluation.audit import Verdict
 from edformer.features.inputs import FIRST_CONTENT
 from edformer.files import replacing
 from edformer.model.folder import ModelFolder
+from edformer.model.variables import saved_weights
 from edformer.spreadsheet import as_text
-from edformer.training.growth import saved_weights
 
 CONFIG = """\
 embeddings {

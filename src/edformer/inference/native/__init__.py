@@ -1,0 +1,1 @@
+"""The back end for a CPU: BLAS and Numba, with no TensorFlow."""

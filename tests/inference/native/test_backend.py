@@ -1,0 +1,62 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from edformer.inference.backend import Step
+from edformer.inference.native.backend import NativeBackend
+from edformer.inference.options import BackendOptions
+from edformer.model.folder import read_folder
+from harness.agreement import full_window, largest_difference, opened, with_random_network
+from tests.test_formats import FIXTURES
+
+
+def assert_agrees(folder):
+    native, tokens = opened(folder, "native"), full_window(folder)
+    assert largest_difference(native, opened(folder, "tensorflow"), tokens) < 1e-5
+    assert native.windows([tokens])[0][:, 0].std() > 0.01
+
+
+def test_it_agrees_with_the_saved_model_cached_and_uncached(model_path):
+    assert_agrees(read_folder(model_path))
+
+
+def test_it_agrees_on_the_first_specification_too(tmp_path):
+    """`benchmarks.agreement` does this for every preset, which takes too long here."""
+    shutil.unpack_archive(FIXTURES / "model-v3.zip", tmp_path / "base")
+    assert_agrees(with_random_network(read_folder(tmp_path / "base"), "t-0", tmp_path / "model"))
+
+
+@pytest.fixture
+def sharing(model, monkeypatch):
+    """It shares even the least work between threads."""
+    monkeypatch.setattr("edformer.inference.native.backend.WORTH_A_THREAD", 1)
+    options = BackendOptions(cache_bytes=8 << 20, threads=3)
+    return NativeBackend(model.folder, model.featuriser.tag_sets, options)
+
+
+def test_a_score_does_not_depend_on_its_batch_or_on_the_threads(model, sharing):
+    tokens, random = full_window(model.folder), np.random.default_rng(0)
+    [expected] = model.backend.windows([tokens])
+
+    def learners(slots):
+        known = dict.fromkeys(slots, 0)
+        for _ in range(4):
+            sizes = random.choice([1, 1, 3, 30], len(slots))
+            steps = [
+                Step(tokens[known[slot] :][:size], slot, known[slot], min(size, 2))
+                for slot, size in zip(slots, sizes, strict=True)
+            ]
+            for step, scores in zip(steps, sharing.steps(steps), strict=True):
+                known[step.slot] = stop = step.known + len(step.tokens)
+                np.testing.assert_allclose(scores, expected[stop - step.wanted : stop], atol=1e-5)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(learners, [range(1, 20), range(20, 60), [60]]))
+
+
+def test_a_failure_in_any_thread_reaches_the_caller(model, sharing, monkeypatch):
+    monkeypatch.setattr("edformer.inference.native.backend.forward", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        sharing.windows([full_window(model.folder)] * 9)

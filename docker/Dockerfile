@@ -1,6 +1,7 @@
 # From the repository's root: docker build --file docker/Dockerfile --tag edformer .
 FROM python:3.11-slim-bookworm AS build
-ARG EXTRAS=all
+# `logs` serves, imports and exports with no TensorFlow. `all` trains too.
+ARG EXTRAS=logs
 WORKDIR /source
 COPY LICENSE README.md pyproject.toml requirements.lock ./
 COPY src src
@@ -19,10 +20,11 @@ RUN install --directory --owner 10001 --group 10001 /data /models \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp edformer
 USER 10001:10001
 WORKDIR /data
-# The user cannot write beside the code, where Numba would keep what it compiles.
+# The user cannot write beside the code, where Numba would keep what it compiles. With a volume on /data,
+# only the first container has to compile.
 ENV PATH=/opt/edformer/bin:$PATH \
     HOME=/tmp \
-    NUMBA_CACHE_DIR=/tmp/numba \
+    NUMBA_CACHE_DIR=/data/numba \
     EDFORMER_HOST=0.0.0.0 \
     EDFORMER_PORT=8000 \
     EDFORMER_MODEL=/models/current \

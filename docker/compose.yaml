@@ -2,7 +2,7 @@
 name: edformer
 
 x-edformer: &edformer
-  build:
+  build: &build
     context: ..
     dockerfile: docker/Dockerfile
   init: true
@@ -24,6 +24,10 @@ services:
   # The model's parent folder is what is mounted, because `train` replaces the model's own by renaming.
   model:
     <<: *edformer
+    build:
+      <<: *build
+      args:
+        EXTRAS: all
     entrypoint: [ensure-model]
     volumes: ["${MODELS:-models}:/models"]
     network_mode: none
@@ -37,7 +41,7 @@ services:
       EDFORMER_API_KEY: ${EDFORMER_API_KEY:-}
       EDFORMER_WORKERS: ${EDFORMER_WORKERS:-1}
       EDFORMER_CACHE_MB: ${EDFORMER_CACHE_MB:-512}
-    volumes: ["${MODELS:-models}:/models:ro"]
+    volumes: ["${MODELS:-models}:/models:ro", "compiled:/data"]
     networks: [default, store]
     deploy:
       replicas: ${REPLICAS:-2}
@@ -74,5 +78,6 @@ networks:
     internal: true
 
 volumes:
+  compiled:
   histories:
   models:

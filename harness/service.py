@@ -90,8 +90,8 @@ class Service:
 
     def memory(self) -> int:
         """Resident bytes of all its processes."""
-        total = 0
-        for process in [psutil.Process(self.process.pid), *self.workers()]:
+        total, supervisor = 0, psutil.Process(self.process.pid)
+        for process in [supervisor, *supervisor.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 total += process.memory_info().rss
         return total

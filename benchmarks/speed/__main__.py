@@ -2,41 +2,29 @@
 
 import argparse
 import os
+import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from functools import partial
-from itertools import count, islice, repeat
+from itertools import islice, repeat
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.speed.clients import Result, closed_loop, groups, open_loop, rows
-from benchmarks.speed.peers import GROUP, PEERS, FullWindow, peer
-from benchmarks.speed.rounds import Clients, Contender, Rates, in_turns
-from benchmarks.speed.stage import PYTHON, edformer, metrics, model_for, staggered
+from benchmarks.speed.clients import GROUP, closed_loop, groups, open_loop, ranking, rows, whole_catalogue
+from benchmarks.speed.limits import limits
+from benchmarks.speed.peers import PEERS, FullWindow, peer
+from benchmarks.speed.release import against_a_release
+from benchmarks.speed.report import report, report_rates, report_ratio
+from benchmarks.speed.rounds import LEARNERS, STREAMS, Clients, Contender, in_turns
+from benchmarks.speed.stage import ROOMY, edformer, metrics, model_for, staggered
 from edformer.model.presets import DEFAULT_PRESET
 from harness.service import Service
 
-LEARNERS = 360
-STREAMS = 4
-ROOMY = "--cache-mb", "1024"  # holds every learner of the contenders that share a service
 ALL_STREAMS, ONE_STREAM = f"EdFormer, {STREAMS} streams", "EdFormer, one stream"
 
 in_groups = partial(Clients, kind=groups, learners=range(LEARNERS), clients=STREAMS, size=GROUP)
-
-
-def report(what: str, value: float, unit: str = "") -> None:
-    print(f"{what:<72}{value:>10,.{0 if value >= 100 else 2}f} {unit}", flush=True)
-
-
-def report_rates(heading: str, rates: dict[str, Rates]) -> None:
-    for name, rate in rates.items():
-        report(f"{heading}: {name}", rate.mean(), "predictions/s")
-
-
-def report_ratio(what: str, over: Rates, under: Rates) -> None:
-    least, most = np.percentile(over / under, [0, 100])
-    report(what, over.mean() / under.mean(), f"times ({least:.2f} to {most:.2f} in single rounds)")
 
 
 def against_the_full_window(preset: str, seconds: float) -> None:
@@ -44,11 +32,11 @@ def against_the_full_window(preset: str, seconds: float) -> None:
     with ExitStack() as stack:
         cached = stack.enter_context(edformer(model, staggered(2 * LEARNERS), *ROOMY))
         uncached = stack.enter_context(edformer(model, staggered(LEARNERS), "--no-cache"))
-        bare = FullWindow(model)
         others: dict[str, Contender] = {
             "EdFormer --no-cache": in_groups(uncached.url),
-            f"bare serving_default, batches of {bare.batch}": bare.rate,
-            **{name: stack.enter_context(peer(name, model, bare.batch, in_groups)) for name in PEERS},
+            "the bare native back end": FullWindow(model).rate,
+            "the bare SavedModel": FullWindow(model, "tensorflow").rate,
+            **{name: stack.enter_context(peer(name, model, in_groups)) for name in PEERS},
         }
         ours = {
             ALL_STREAMS: in_groups(cached.url),
@@ -121,7 +109,7 @@ def overload(seconds: float) -> None:
 
 def small_cache(seconds: float) -> None:
     """The budget holds 300 learners. Ten times as many take turns, so each is evicted before its next."""
-    model, learners, budget = model_for(DEFAULT_PRESET), 3000, 48
+    model, learners, budget = model_for(DEFAULT_PRESET), 3000, 60
     with (
         edformer(model, staggered(learners), "--cache-mb", str(budget)) as cached,
         edformer(model, staggered(learners), "--no-cache") as uncached,
@@ -161,40 +149,20 @@ def history_length(seconds: float) -> None:
     report("the second over the first", spent[1] / spent[0], "times")
 
 
-def against_a_release(python: Path, seconds: float) -> None:
-    """Each side trains its own model and imports its own learners. `python` has the release."""
-    with ExitStack() as stack:
-        sides = {
-            name: stack.enter_context(
-                edformer(model_for(DEFAULT_PRESET, own), staggered(2100), *ROOMY, python=own)
-            )
-            for name, own in {"this checkout": PYTHON, "the release": python}.items()
-        }
-        work = {
-            f"groups of {GROUP}, {STREAMS} streams": (groups, range(LEARNERS), STREAMS, GROUP),
-            f"groups of {GROUP}, one stream": (groups, range(LEARNERS, 2 * LEARNERS), 1, GROUP),
-            "groups of 1,000": (groups, range(1100, 2100), 1, 1000),
-            "single rows, one client": (rows, range(720, 1072), 1, 1),
-            "single rows, 32 clients": (rows, range(720, 1072), 32, 1),
-        }
-        for what, arguments in work.items():
-            contenders = {name: Clients(side.url, *arguments) for name, side in sides.items()}
-            for clients in contenders.values():
-                clients.meet_everyone()
-            rates = in_turns(contenders, seconds)
-            report_rates(what, rates)
-            report_ratio(f"{what}: this checkout over the release", *rates.values())
-        ranks = in_turns({name: partial(rank_rate, side.url) for name, side in sides.items()}, seconds)
-        report_ratio("/rank of 1,000 candidates: this checkout over the release", *ranks.values())
-
-
-def rank_rate(url: str, seconds: float) -> float:
-    return ranking(url, seconds).rate
-
-
-def ranking(url: str, seconds: float) -> Result:
-    asks = ({"user_id": number % 100, "candidates": list(range(1000))} for number in count())
-    return closed_loop(f"{url}/rank", [asks], seconds)
+def fairness(seconds: float) -> None:
+    """A page of history, alone and beside clients that rank the whole catalogue."""
+    with edformer(model_for(DEFAULT_PRESET), staggered(LEARNERS)) as service, ProcessPoolExecutor(1) as pool:
+        page = f"{service.url}/users/0/events"
+        idle = closed_loop(page, [repeat(None)], seconds / 5)
+        for rankers in 8, 64:
+            ranks = pool.submit(whole_catalogue, service.url, rankers, seconds + 1)
+            time.sleep(1)
+            busy, ranked = closed_loop(page, [repeat(None)], seconds), ranks.result()
+            report(f"a page beside {rankers} rankers, median", busy.ms(), f"ms ({idle.ms():.2f} when idle)")
+            report("  over the idle median", busy.ms() / idle.ms(), "times")
+            report("  its 99th percentile over the idle one", busy.ms(99) / idle.ms(99), "times")
+            report("  the slowest page", busy.ms(100), "ms")
+            report(f"  the slowest ranking, of {dict(ranked.statuses)}", ranked.ms(100), "ms")
 
 
 PARTS: dict[str, Callable[[float], None]] = {
@@ -204,6 +172,8 @@ PARTS: dict[str, Callable[[float], None]] = {
     "overload": overload,
     "small-cache": small_cache,
     "history": history_length,
+    "fairness": fairness,
+    "limits": limits,
 }
 
 if __name__ == "__main__":

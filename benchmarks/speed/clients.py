@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import count, cycle, islice
+from itertools import count, cycle, islice, repeat
 from typing import Any
 
 import aiohttp
@@ -19,6 +19,7 @@ from loadtest.arrivals import at_rate
 from loadtest.scripts import Request
 
 Bodies = Iterator[dict[str, Any] | None]  # None stands for a GET
+GROUP = 30
 _numbers = count(10**9)
 
 
@@ -69,12 +70,16 @@ class Result:
         return float(np.percentile(self.latencies, percentile)) * 1e3
 
 
-def closed_loop(url: str, clients: Sequence[Bodies], seconds: float = 3600) -> Result:
-    """Each client sends its next request when it has a reply, until it runs out of requests or of time."""
+def closed_loop(url: str, clients: Sequence[Bodies], seconds: float = 3600, patient: bool = False) -> Result:
+    """Each client sends its next request when it has a reply, until it runs out of requests or of time.
+
+    After a 429 a patient one waits for a second, as the reply asks. For any other, that is a failure.
+    """
 
     async def client(session: aiohttp.ClientSession, bodies: Bodies) -> None:
         while time.perf_counter() - began < seconds and (body := next(bodies, False)) is not False:
-            await _send(session, url, body, result)
+            if await _send(session, url, body, result) == 429 and patient:
+                await asyncio.sleep(1)
 
     async def main() -> None:
         async with _session() as session:
@@ -83,9 +88,18 @@ def closed_loop(url: str, clients: Sequence[Bodies], seconds: float = 3600) -> R
     result, began = Result(), time.perf_counter()
     uvloop.run(main())
     result.seconds = time.perf_counter() - began
-    if set(result.statuses) != {200}:
+    if not result.latencies or set(result.statuses) - ({200, 429} if patient else {200}):
         raise RuntimeError(f"requests failed: {result.statuses}")
     return result
+
+
+def ranking(url: str, seconds: float) -> Result:
+    asks = ({"user_id": number % 100, "candidates": list(range(1000))} for number in count())
+    return closed_loop(f"{url}/rank", [asks], seconds)
+
+
+def whole_catalogue(url: str, clients: int, seconds: float) -> Result:
+    return closed_loop(f"{url}/rank", [repeat({"user_id": 1 + n}) for n in range(clients)], seconds, True)
 
 
 def open_loop(url: str, bodies: Bodies, rate: float, seconds: float) -> Result:
@@ -102,14 +116,15 @@ def _session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers)
 
 
-async def _send(session: aiohttp.ClientSession, url: str, body: Any, result: Result) -> None:
+async def _send(session: aiohttp.ClientSession, url: str, body: Any, result: Result) -> int | None:
     since = time.perf_counter()
     try:
         async with session.post(url, data=orjson.dumps(body)) if body else session.get(url) as reply:
             await reply.read()
     except (aiohttp.ClientError, TimeoutError) as error:
         result.statuses[type(error).__name__] += 1
-        return
+        return None
     result.statuses[reply.status] += 1
     if reply.status == 200:
         result.latencies.append(time.perf_counter() - since)
+    return reply.status

@@ -1,6 +1,6 @@
-"""The full window without EdFormer's service: `serving_default`, bare or behind mosec or LitServe.
+"""The full window without EdFormer's service: a back end, bare or behind mosec or LitServe.
 
-Its tensors are ready-made, and there is no store, so these peers do less work than the service does.
+Its tokens are ready-made, and there is no store, so these peers do less work than the service does.
 """
 
 import os
@@ -15,47 +15,33 @@ from pathlib import Path
 from typing import Any
 
 import httpx
-import numpy as np
 
+from benchmarks.speed.clients import GROUP
 from benchmarks.speed.rounds import Contender
-from benchmarks.speed.stage import TOOLS, histories
-from edformer.model.folder import read_folder
+from benchmarks.speed.stage import TOOLS, histories, staggered
+from edformer.engine.engine import Model
+from edformer.inference.backend import Step
+from edformer.inference.cache import SPARE
+from edformer.inference.options import BackendName, BackendOptions
 from harness.redis import HOST, free_port, wait_until
 
-GROUP = 30
 PEERS = {"mosec": "mosec==0.9.8", "LitServe": "litserve==0.2.19"}
 _BATCHING = {"groups": 4, "ms": 1}
 
 
 class FullWindow:
-    """Scores groups in batches of whichever size is quickest on this machine."""
+    """Scores groups. It does only what their predictions need: a window begins at its anchor, and only its
+    last token is wanted. The SavedModel has no way to skip the others' last layer."""
 
-    def __init__(self, model: Path, batch: int | None = None) -> None:
-        import tensorflow as tf
-
-        from edformer.inference.tensorflow.signatures import load_signatures
-
-        folder = read_folder(model)
-        self._call = load_signatures(folder)["serving_default"]
-        featuriser, length = folder.featuriser(), folder.spec.window.length
-        tokens = featuriser.history_tokens(histories([length]).events)
-        self._inputs = {}
-        for size in [batch] if batch else (5, 10, GROUP):
-            named = {
-                **featuriser.tensors(np.stack([tokens] * size)),
-                "position": np.int32([range(length)] * size),
-            }
-            self._inputs[size] = {name: tf.constant(value) for name, value in named.items()}
-        rates = {}
-        for size in self._inputs:
-            self.batch = size
-            self.group()
-            rates[size] = self.rate(0 if batch else 1.5)
-        self.batch = max(rates, key=rates.__getitem__)
+    def __init__(self, model: Path, backend: BackendName = "native") -> None:
+        loaded = Model(model, BackendOptions("cpu", backend))
+        rule, self._backend = loaded.folder.spec.window, loaded.backend
+        tokens = loaded.featuriser.history_tokens(histories([2 * rule.length]).events)
+        self._steps = [Step(tokens[rule.anchor(at) : at + 1], SPARE, 0, 1) for at in staggered(GROUP)]
+        self.group()
 
     def group(self) -> list[float]:
-        calls = [self._call(**self._inputs[self.batch]) for _ in range(GROUP // self.batch)]
-        return [score for outputs in calls for score in outputs["answered_correctly"].numpy()[:, -1].tolist()]
+        return [float(scores[0, 0]) for scores in self._backend.steps(self._steps)]
 
     def rate(self, seconds: float) -> float:
         """Predictions a second."""
@@ -66,10 +52,10 @@ class FullWindow:
 
 
 @contextmanager
-def peer(name: str, model: Path, batch: int, clients: Callable[[str], Contender]) -> Iterator[Contender]:
+def peer(name: str, model: Path, clients: Callable[[str], Contender]) -> Iterator[Contender]:
     """Outside its rounds a peer is paused, since it may poll when idle."""
     port = free_port()
-    settings = {"PEER": name, "PEER_MODEL": str(model), "PEER_BATCH": str(batch), "PEER_PORT": str(port)}
+    settings = {"PEER": name, "PEER_MODEL": str(model), "PEER_PORT": str(port)}
     process = subprocess.Popen(
         [_peers_python(), "-m", __name__],
         env=os.environ | settings,
@@ -117,7 +103,7 @@ def _peers_python() -> Path:
 
 
 def _load() -> FullWindow:
-    return FullWindow(Path(os.environ["PEER_MODEL"]), int(os.environ["PEER_BATCH"]))
+    return FullWindow(Path(os.environ["PEER_MODEL"]))
 
 
 # Both servers start workers that import this module anew, and look their class up in it.

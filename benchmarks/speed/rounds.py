@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from benchmarks.speed.clients import Bodies, closed_loop
 
 ROUNDS = 10
+LEARNERS = 360
+STREAMS = 4
 
 Contender = Callable[[float], float]
 """Works for about so many seconds, and gives its predictions a second."""

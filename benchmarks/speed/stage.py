@@ -22,11 +22,12 @@ from harness.service import Service
 TOOLS = Path(__file__).parents[2] / ".tools"
 PYTHON = Path(sys.executable)
 QUESTIONS = 10_000
+ROOMY = "--cache-mb", "1280"  # holds every learner of the contenders that share a service
 _SOURCE = simulate(200, 40_000, seed=0, questions=QUESTIONS)
 
 
 def model_for(preset: str, python: Path = PYTHON) -> Path:
-    """Trained for two steps, since weights do not affect speed. It is kept for the next run."""
+    """Its network takes two steps, since weights do not affect speed. It is kept for the next run."""
     ask = "from edformer.model.folder import FORMAT_VERSION; print(FORMAT_VERSION)"
     folder, version = TOOLS / "benchmark", int(subprocess.check_output([python, "-c", ask]))
     model = folder / f"format-{version}" / preset

@@ -14,7 +14,7 @@ else:
     _MODULES = {"Client": "edformer.client.http", "Predictor": "edformer.client.predictor"}
 
     def __getattr__(name: str) -> type:
-        """Imports each when it is first named, since `Predictor` brings TensorFlow."""
+        """Imports each when it is first named, since `Predictor` brings Numba."""
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module(_MODULES[name]), name)

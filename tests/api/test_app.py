@@ -5,6 +5,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http.client import HTTPConnection
 from urllib.parse import quote
 
 import httpx
@@ -291,6 +292,32 @@ def test_a_full_queue_answers_429_and_then_recovers(serve, model, monkeypatch):
         (429, "1"),
     }
     assert counts(http)[2] == sum(reply.is_success for reply in replies)
+
+
+def test_large_rankings_hold_up_nothing_else_and_stop_when_their_client_goes(serve, model, monkeypatch):
+    http, going, slices, score = serve(max_queue=1), threading.Event(), [], model.runner.score_candidates
+
+    def stalled(slot, tokens, candidates):
+        if len(candidates) > 2:
+            slices.append(len(candidates))
+            assert going.wait(60)
+        return score(slot, tokens, candidates)
+
+    def rank(count):
+        return http.post("/rank", json={"user_id": 7, "candidates": list(range(count))})
+
+    monkeypatch.setattr(model.runner, "score_candidates", stalled)
+    predict(http, row(0))
+    with closing(HTTPConnection(http.base_url.host, http.base_url.port)) as leaver:
+        leaver.request("POST", "/rank", json.dumps({"user_id": 7, "candidates": list(range(5000))}))
+        wait_until(lambda: slices, "the first slice")
+        assert (rank(500).status_code, rank(2).status_code) == (429, 200)
+        assert http.get("/users/7/events").json()["total"] == 1
+        predict(http, row(1))
+    wait_until(lambda: 'status="499"' in http.get("/metrics").text, "the service to see the client go")
+    going.set()
+    assert len(rank(1100).json()["ranking"]) == 1100
+    assert slices == [1024, 1024, 76]
 
 
 def test_metrics_count_each_first_outcome_once_against_the_prediction_served(serve):

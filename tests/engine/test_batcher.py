@@ -52,14 +52,14 @@ def test_what_arrives_while_a_small_batch_runs_is_one_batch_and_errors_stay_apar
     assert run(scenario)[1:] == [["a", "bad", "b"]]
 
 
-def test_rows_that_would_only_pad_a_step_wait_for_the_next_batch():
+def test_a_request_that_is_cancelled_while_it_waits_does_not_run():
     async def scenario(send, release):
-        first = await send("slow")
-        others = await asyncio.gather(*(send(f"slow {n}") for n in range(WORTH_A_THREAD + 2)))
+        slow, gone, kept = [await send(name) for name in ("slow", "gone", "kept")]
+        gone.cancel()
         release.set()
-        await asyncio.gather(first, *others)
+        await asyncio.gather(slow, kept)
 
-    assert list(map(len, run(scenario))) == [1, WORTH_A_THREAD, 2]
+    assert run(scenario) == [["slow"], ["kept"]]
 
 
 def test_large_requests_leave_a_thread_to_small_ones():

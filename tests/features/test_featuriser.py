@@ -253,3 +253,17 @@ def test_lectures_that_training_never_saw_change_no_questions_token(vocabulary, 
     deaf = Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(lectures=False), contexts)
     questions = events["kind"] == QUESTION
     assert_array_equal(deaf.history_tokens(events)[questions], featuriser.history_tokens(events[questions]))
+
+
+def test_learners_scanned_together_get_the_tokens_of_their_own_histories(featuriser, events):
+    later = HistorySlice(events[64:], featuriser.checkpoint(HistorySlice(events), 64))
+    asked = [
+        (later, [range(199, 200)]),
+        (HistorySlice(events[:0]), [range(0)]),
+        (HistorySlice(events[::-1].copy()), [range(128), range(64, 130)]),
+        (later, [range(64, 70)]),
+    ]
+    forwards, backwards = featuriser.history_tokens(events), featuriser.history_tokens(events[::-1].copy())
+    expected = [forwards[199:], forwards[:0], backwards[:128], backwards[64:130], forwards[64:70]]
+    for made, own in zip(featuriser.tokens_of_each(asked), expected, strict=True):
+        assert_array_equal(made, own)

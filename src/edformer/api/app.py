@@ -22,7 +22,7 @@ from edformer.api.middleware import RequestMiddleware
 from edformer.api.openapi import add_components, data_route
 from edformer.api.operations import ChangeReply, ChangeRequest, Operations
 from edformer.api.page import add_page
-from edformer.api.responses import json_reply, refuse
+from edformer.api.responses import json_reply, refuse, unless_abandoned
 from edformer.api.schemas import (
     B,
     Body,
@@ -35,6 +35,7 @@ from edformer.api.schemas import (
 )
 from edformer.engine.batcher import BATCH_ROWS, Batcher
 from edformer.engine.engine import Engine
+from edformer.engine.slices import Done, Sliced, SliceQueue, advance
 from edformer.errors import EdFormerError, Unauthorized, Unavailable
 from edformer.ids import Id, as_id
 
@@ -47,6 +48,7 @@ def create_app(engine: Engine) -> FastAPI:
     settings, metrics, operations = engine.settings, engine.metrics, Operations(engine)
     changes = Batcher[ChangeRequest, ChangeReply](operations.change, settings.max_queue, metrics)
     queries = Batcher[Callable[[], Any], Any](lambda calls, _: [calls[0]()], settings.max_queue, metrics)
+    large = SliceQueue(settings.max_queue)
     key = settings.api_key.encode()
 
     @asynccontextmanager
@@ -56,6 +58,7 @@ def create_app(engine: Engine) -> FastAPI:
         sweeping.cancel()
         changes.close()
         queries.close()
+        large.close()
 
     app = FastAPI(
         title="EdFormer",
@@ -89,9 +92,12 @@ def create_app(engine: Engine) -> FastAPI:
         batcher.check_room()  # before the work of parsing
         return parse(kind, await _read(request, settings.max_body_bytes))
 
-    async def query(request: Request, call: Callable[..., Any], *arguments: Any) -> Any:
-        authorise(request)
-        return await queries.submit(partial(call, *arguments), BATCH_ROWS)  # a whole batch: each runs alone
+    async def call(function: Callable[..., Any], *arguments: Any) -> Any:
+        return await queries.submit(partial(function, *arguments), BATCH_ROWS)  # a whole batch: it runs alone
+
+    async def in_slices(query: Sliced[Any]) -> Any:
+        state = await call(advance, query)
+        return state.result if isinstance(state, Done) else await large.run(query, state)
 
     @post("/predict", replies.PredictReply, PredictRequest)
     async def predict(request: Request) -> Response:
@@ -113,12 +119,16 @@ def create_app(engine: Engine) -> FastAPI:
     @post("/rank", replies.RankReply, RankRequest)
     async def rank(request: Request) -> Response:
         """Score candidates as if each came next. Nothing is recorded."""
-        return json_reply(await query(request, operations.rank, await body(request, RankRequest, queries)))
+        sent = await body(request, RankRequest, queries)
+        if engine.queries.is_large(count := min(operations.most_candidates(sent), settings.max_candidates)):
+            large.check_room(count)  # before the work of reading the learner
+        return await unless_abandoned(request, in_slices(operations.sliced_rank(sent)))
 
     @app.get("/users/{user_id}", **data_route(replies.UserReply))
     async def user(request: Request, user_id: UserId) -> Response:
         """A learner's counts, and their mastery of each part and tag."""
-        return json_reply(await query(request, operations.user, _id(user_id, "user_id")))
+        authorise(request)
+        return await unless_abandoned(request, in_slices(operations.sliced_user(_id(user_id, "user_id"))))
 
     @app.get("/users/{user_id}/events", **data_route(replies.HistoryReply))
     async def history(
@@ -127,20 +137,22 @@ def create_app(engine: Engine) -> FastAPI:
         page: Annotated[Page, Query()],
     ) -> Response:
         """A page of a learner's history, oldest first."""
-        return json_reply(
-            await query(request, operations.history, _id(user_id, "user_id"), page.offset, page.limit)
-        )
+        authorise(request)
+        learner = _id(user_id, "user_id")
+        return await unless_abandoned(request, call(operations.history, learner, page.offset, page.limit))
 
     @app.delete("/users/{user_id}/events/{row_id}", **data_route())
     async def delete_event(request: Request, user_id: UserId, row_id: RowId) -> Response:
         """Remove one event that was recorded by mistake."""
-        await query(request, operations.remove_event, _id(user_id, "user_id"), _id(row_id, "row_id"))
+        authorise(request)
+        await call(operations.remove_event, _id(user_id, "user_id"), _id(row_id, "row_id"))
         return Response(status_code=204)
 
     @app.delete("/users/{user_id}", **data_route())
     async def delete_user(request: Request, user_id: UserId) -> Response:
         """Erase a learner."""
-        await query(request, operations.erase, _id(user_id, "user_id"))
+        authorise(request)
+        await call(operations.erase, _id(user_id, "user_id"))
         return Response(status_code=204)
 
     @app.get("/healthz", response_model=replies.Status)

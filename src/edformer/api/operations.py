@@ -11,6 +11,7 @@ from edformer.api.schemas import FeedbackRequest, PredictRequest, RankRequest
 from edformer.engine.batcher import Early
 from edformer.engine.changes import Change, Job
 from edformer.engine.engine import Engine
+from edformer.engine.slices import Sliced, finish
 from edformer.errors import EdFormerError, TooLarge
 from edformer.events import NO_TIME, UNKNOWN
 from edformer.ids import NO_ID, Id, as_id, code_of, id_of
@@ -43,22 +44,38 @@ class Operations:
         return [given.get(at) or self._reply(job, requests[at]) for at, job in enumerate(jobs)]
 
     def rank(self, request: RankRequest) -> replies.RankReply:
+        return finish(self.sliced_rank(request))
+
+    def most_candidates(self, request: RankRequest) -> int:
+        """A bound that takes no work to find."""
+        skills = self._model.skills
+        named = (request.part, skills.parts), (request.tag, skills.tags)
+        sizes = [len(topics.get(str(topic), ())) for topic, topics in named if topic is not None]
+        return min([len(skills.ids if request.candidates is None else request.candidates), *sizes])
+
+    def sliced_rank(self, request: RankRequest) -> Sliced[replies.RankReply]:
         candidates = self._candidates(request)
         codes = list(candidates)
-        chances = self.engine.queries.chances(self._learner(request.user_id), codes, event_at(request, 0, 0))
+        chances = yield from self.engine.queries.chances(
+            self._learner(request.user_id), codes, event_at(request, 0, 0)
+        )
         distance = -chances if request.target is None else abs(chances - request.target)
-        ranking = [
-            replies.Ranked(
-                content_id=candidates[codes[at]],
-                answered_correctly=float(chances[at]),
-                known_content=self._model.featuriser.knows(codes[at]),
-            )
-            for at in np.argsort(distance, kind="stable").tolist()[: request.limit]
+        order, knows = np.argsort(distance, kind="stable")[: request.limit], self._model.featuriser.knows
+        ranking: list[replies.Ranked] = [
+            {
+                "content_id": candidates[codes[at]],
+                "answered_correctly": chance,
+                "known_content": knows(codes[at]),
+            }
+            for at, chance in zip(order.tolist(), chances[order].tolist(), strict=True)
         ]
         return replies.RankReply(model_version=self._model.folder.version, ranking=ranking)
 
     def user(self, user_id: Id) -> replies.UserReply:
-        summary = self.engine.queries.summary(self._learner(user_id))
+        return finish(self.sliced_user(user_id))
+
+    def sliced_user(self, user_id: Id) -> Sliced[replies.UserReply]:
+        summary = yield from self.engine.queries.summary(self._learner(user_id))
         return replies.UserReply(
             user_id=user_id,
             events=summary.events,

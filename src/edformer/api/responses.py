@@ -1,7 +1,8 @@
 """The form of replies, and the one place where errors become replies."""
 
+import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from typing import Any
 
 import orjson
@@ -15,11 +16,28 @@ from edformer.errors import EdFormerError, Unavailable
 
 logger = logging.getLogger(__name__)
 
+ABANDONED = 499  # as nginx logs it. No client sees it.
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
 def json_reply(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(orjson.dumps(content), status, headers, "application/json")
+
+
+async def unless_abandoned(request: Request, query: Coroutine[Any, Any, Any]) -> Response:
+    """The query's result. If the client goes first the query is cancelled, so it must change nothing."""
+
+    async def gone() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    result, watch = tasks = asyncio.create_task(query), asyncio.create_task(gone())
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return json_reply(result.result()) if result.done() else Response(status_code=ABANDONED)
+    finally:
+        result.cancel()
+        watch.cancel()
 
 
 def error_reply(error: EdFormerError) -> Response:

@@ -1,4 +1,4 @@
-"""A client of the service. It imports no TensorFlow."""
+"""A client of the service. It imports nothing that runs a model."""
 
 import random
 import time

@@ -84,6 +84,9 @@ class Batcher(Generic[Request, Reply]):
 
     def _dispatch(self) -> None:
         self._dispatch_due, loop = False, asyncio.get_running_loop()
+        if any(waiting.reply.cancelled() for waiting in self._waiting):
+            self._waiting = [waiting for waiting in self._waiting if not waiting.reply.cancelled()]
+            self._taken = sum(waiting.places for waiting in self._waiting)
         while len(self._running) < THREADS and (batch := self._take()):
             self._running.append(batch)
             self._taken -= sum(waiting.places for waiting in batch)
@@ -109,14 +112,12 @@ class Batcher(Generic[Request, Reply]):
             and time.perf_counter() - self._waiting[0].since < PATIENCE
         ):
             return []
-        # TensorFlow's steps are padded to 16 or 32 rows, so rows beyond a multiple go with the next batch.
-        room = min(BATCH_ROWS, max(WORTH_A_THREAD, ready - ready % WORTH_A_THREAD))
         large_running = any(waiting.rows > LARGE_ROWS for waiting in running)
         busy = {learner for waiting in running for learner in waiting.learners}
         batch: list[_Waiting[Request, Reply]] = []
         rows, passed = 0, []
         for number, waiting in enumerate(self._waiting):
-            if batch and rows + waiting.rows > room:
+            if batch and rows + waiting.rows > BATCH_ROWS:
                 passed += self._waiting[number:]
                 break
             if busy.isdisjoint(waiting.learners) and not (large_running and waiting.rows > LARGE_ROWS):

@@ -37,21 +37,21 @@ class Engine:
     def __init__(self, model: Model, store: Store, settings: Settings) -> None:
         self.model, self.store, self.settings = model, store, settings
         self.metrics = Metrics()
-        self._repository = Repository(store, model.featuriser)
+        self._repository = Repository(store, model.featuriser, settings.hot_bytes)
         self.queries = Queries(self._repository, model.featuriser, model.runner, model.skills)
         self.recorder = Recorder(self._repository, model.featuriser, model.runner, self.metrics)
 
     def erase(self, learner_id: str) -> None:
-        removal.erase_learner(
-            Repository(self.store), learner_id
-        )  # with no featuriser, nothing is rebuilt first
+        removal.erase_learner(Repository(self.store), learner_id)  # with no featuriser, nothing is rebuilt
+        self._repository.hot.drop(learner_id)
         self._forget_erased([owner for owner in self.model.runner.owners() if owner[0] == learner_id])
 
     def remove_event(self, learner_id: str, row: int) -> None:
         removal.remove_event(self._repository, learner_id, row, self.settings.group_lifetime)
 
     def sweep(self) -> None:
-        """Drop the cached windows of learners whom any worker has erased."""
+        """Drop what is cached of learners whom any worker has erased."""
+        self._repository.drop_old_states()
         self._forget_erased(self.model.runner.owners())
 
     def _forget_erased(self, owners: Sequence[Owner]) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import NamedTuple
 
 from edformer.engine.changes import Claim, Job, Part, split
-from edformer.engine.doubts import Doubts
 from edformer.engine.metrics import Metrics
+from edformer.engine.misuse import MisuseWatch
 from edformer.errors import EdFormerError, Unavailable
 from edformer.events import QUESTION
 from edformer.features.featuriser import Featuriser, HistorySlice
@@ -55,7 +55,7 @@ class Recorder:
         self, repository: Repository, featuriser: Featuriser, runner: Runner, metrics: Metrics
     ) -> None:
         self._repository, self._featuriser, self._runner = repository, featuriser, runner
-        self._metrics, self._doubts = metrics, Doubts(featuriser.settings, metrics)
+        self._metrics, self._misuse = metrics, MisuseWatch(featuriser.settings, metrics)
 
     def record(self, jobs: Sequence[Job], before_retry: Callable[[], None]) -> None:
         """Leaves each job's result, or its error, in it. One that is refused does not affect the others."""
@@ -97,7 +97,7 @@ class Recorder:
     def _count(self, updates: Sequence[Update]) -> None:
         self._metrics.count_outcomes([pair for update in updates for pair in update.applied.outcomes])
         for update in updates:
-            self._doubts.check(update.applied, update.loaded.record().learner.history.stop)
+            self._misuse.check(update.applied, update.loaded.record().learner.history.stop)
 
 
 def _apply(parts: Sequence[Part], states: Sequence[Loaded]) -> list[Update]:
@@ -135,13 +135,12 @@ def _featurise(
     featuriser: Featuriser, windows: Sequence[_Wanted], slots: Sequence[CacheSlot]
 ) -> list[Tokens]:
     """The tokens that the cache lacks of each window. One scan serves all the windows of a learner."""
-    tokens, ranges = [], []
-    for wanted, slot, following in zip_longest(windows, slots, windows[1:]):
-        ranges.append(range(wanted.span.start + slot.known, wanted.span.stop))
-        if following is None or following.update is not wanted.update:
-            tokens += featuriser.tokens(wanted.history, ranges)
-            ranges = []
-    return tokens
+    learners: list[tuple[HistorySlice, list[range]]] = []
+    for (_, history, span, _), slot in zip(windows, slots, strict=True):
+        if not learners or learners[-1][0] is not history:
+            learners.append((history, []))
+        learners[-1][1].append(range(span.start + slot.known, span.stop))
+    return featuriser.tokens_of_each(learners)
 
 
 def _commit(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edformer.engine.slices import Sliced
 from edformer.errors import NotFound
 from edformer.events import EVENT, LECTURE, QUESTION, Event, Events, answered
 from edformer.features.featuriser import Featuriser, HistorySlice
@@ -17,6 +18,8 @@ from edformer.learners.codec.record import LearnerRecord, Need
 from edformer.learners.history import History
 from edformer.learners.repository import Repository
 from edformer.tutoring.skills import Mastery, SkillIndex
+
+SMALL_PART = 16  # a query of at most this part of a slice does not queue with the large ones
 
 
 class Summary(NamedTuple):
@@ -41,28 +44,41 @@ class Queries:
         self._repository, self._featuriser = repository, featuriser
         self._runner, self._skills = runner, skills
 
-    def chances(self, learner_id: str, questions: Sequence[int], moment: Event) -> NDArray[np.float64]:
+    def is_large(self, candidates: int) -> bool:
+        """Whether so many are scored in slices."""
+        return candidates > self._runner.candidates_at_once // SMALL_PART
+
+    def chances(
+        self, learner_id: str, questions: Sequence[int], moment: Event
+    ) -> Sliced[NDArray[np.float64]]:
         """Of each question being answered rightly, if it came next with the times that `moment` has."""
         [loaded] = self._repository.load([Need(learner_id, candidates=questions)])
-        record = loaded.record()
+        record, chances = loaded.record(), np.empty(len(questions))
         if not questions:
-            return np.empty(0)
-        candidates = np.array([moment], EVENT).repeat(len(questions))
-        candidates["content"] = questions
+            return chances
         history, size = record.slice(record.learner), record.learner.history.stop
         span = Span(self._featuriser.spec.window.anchor(size), size, size)
         [prints] = self._featuriser.fingerprints(history, [span])
         window = Window((learner_id, record.learner.birth), prints, size - span.start)
-        with self._runner.allocate([window]) as [slot]:
-            wanted = range(span.start + slot.known, size + len(questions))
-            [tokens] = self._featuriser.tokens(history, [wanted], candidates)
-            scores = self._runner.score_candidates(slot, tokens[: -len(questions)], tokens[-len(questions) :])
-        return scores[:, 0].astype(np.float64)
+        step = self._runner.candidates_at_once
+        for first in range(0, len(questions), step):
+            if self.is_large(len(questions)):
+                yield len(questions) - first
+            some = questions[first : first + step]
+            candidates = np.array([moment], EVENT).repeat(len(some))
+            candidates["content"] = some
+            with self._runner.allocate([window]) as [slot]:
+                wanted = range(span.start + slot.known, size + len(some))
+                [tokens] = self._featuriser.tokens(history, [wanted], candidates)
+                scores = self._runner.score_candidates(slot, tokens[: -len(some)], tokens[-len(some) :])
+            chances[first : first + step] = scores[:, 0]
+        return chances
 
-    def summary(self, learner_id: str) -> Summary:
+    def summary(self, learner_id: str) -> Sliced[Summary]:
         events = self._known(Need(learner_id, whole=True)).learner.history.events()
         answers, sample = events[answered(events)], self._skills.sample
-        chances = dict(zip(sample, self.chances(learner_id, sample, Event(0, 0)).tolist(), strict=True))
+        scored = yield from self.chances(learner_id, sample, Event(0, 0))
+        chances = dict(zip(sample, scored.tolist(), strict=True))
         return Summary(
             len(events),
             len(answers),
@@ -75,10 +91,10 @@ class Queries:
         """Some of the learner's events. A negative offset counts from the end."""
         need = Need(learner_id, page=(offset, limit))
         record = self._known(need)
-        if _unpredicted(record) and record.learner.history.start:
-            record = self._known(replace(need, whole=True))
+        if (wanted := _unpredicted(record)) and record.learner.history.start:
+            wanted = _unpredicted(record := self._known(replace(need, whole=True)))  # it may have changed
         assert record.page is not None
-        history, wanted = record.learner.history, _unpredicted(record)
+        history = record.learner.history
         return Page(history.stop, record.page, self._past_chances(history.events(), wanted) if wanted else {})
 
     def _past_chances(self, events: Events, indices: list[int]) -> dict[int, float]:

@@ -53,9 +53,18 @@ class Settings:
             raise EdFormerError("a TPU belongs to one process, so --device tpu needs --workers 1")
 
     @property
+    def hot_bytes(self) -> int:
+        """The share of the cache that holds learners' states. The rest holds their windows."""
+        return self._cache_bytes // 6
+
+    @property
     def backend_options(self) -> BackendOptions:
-        cache_bytes, threads = 0 if self.no_cache else self.cache_mb << 20, usable_cores() // self.workers
-        return BackendOptions(self.device, self.backend, cache_bytes, max(1, threads))
+        threads = max(1, usable_cores() // self.workers)
+        return BackendOptions(self.device, self.backend, self._cache_bytes - self.hot_bytes, threads)
+
+    @property
+    def _cache_bytes(self) -> int:
+        return 0 if self.no_cache else self.cache_mb << 20
 
     @property
     def group_lifetime(self) -> float:

@@ -1,5 +1,6 @@
 """Turns a learner's events into tokens, for one model and catalogue."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -95,7 +96,7 @@ class Featuriser:
 
     def tokens_at(self, events: Events, wanted: NDArray[np.int64]) -> Tokens:
         """Those of some events of a whole history. Their indices are sorted."""
-        return self._own_columns(scan.tokens_at(self._items, BEGINNING, events, wanted, NO_EVENTS))
+        return self._own_columns(scan.tokens_at(self._items, events, wanted))
 
     def context_keys(self, events: Events) -> NDArray[np.int64]:
         """[events, contexts]: the keys that the tokens of a whole history look up."""
@@ -108,14 +109,25 @@ class Featuriser:
 
         Candidates take the indices after the last event, but each is treated as the next, in a new container.
         """
-        parts = [np.arange(own.start, own.stop) for own in ranges]
-        wanted = parts[0] if len(parts) == 1 else np.unique(np.concatenate(parts))
-        self._check(history, min(own.start for own in ranges))
-        events = history.events[: max(own.stop for own in ranges) - history.checkpoint.start]
-        tokens = self._own_columns(
-            scan.tokens_at(self._items, history.checkpoint, events, wanted, candidates)
-        )
-        return [tokens] if len(parts) == 1 else [tokens[np.searchsorted(wanted, part)] for part in parts]
+        return self.tokens_of_each([(history, ranges)], candidates)
+
+    def tokens_of_each(
+        self, learners: Sequence[tuple[HistorySlice, Sequence[range]]], candidates: Events = NO_EVENTS
+    ) -> list[Tokens]:
+        """The same for several learners, one after another."""
+        tasks, bounds, made = [], [], 0
+        for history, ranges in learners:
+            wanted = ranges[0] if len(ranges) == 1 else sorted(set().union(*ranges))
+            first, last = (wanted[0], wanted[-1]) if wanted else (history.checkpoint.start,) * 2
+            self._check(history, first)
+            events = history.events[: last + 1 - history.checkpoint.start]
+            tasks.append(scan.Task(history.checkpoint, events, candidates, wanted))
+            for own in ranges:
+                first = made + bisect_left(wanted, own.start)
+                bounds.append((first, first + len(own)))
+            made += len(wanted)
+        tokens = self._own_columns(scan.tokens_of_each(self._items, tasks))
+        return [tokens[first:stop] for first, stop in bounds]
 
     def fingerprints(self, history: HistorySlice, spans: Sequence[Span]) -> list[bytes]:
         """Those of the tokens of each window. The spans are in order."""

@@ -4,6 +4,8 @@ All tokens of a container are made before any of its outcomes is counted. That o
 rule that a prediction sees no outcome of its own container or later.
 """
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +46,6 @@ TIMES, ELAPSED, EXPLANATIONS, LECTURES = 1, 2, 4, 8
 """Signals that a model may ignore."""
 
 _WIDTH = len(COLUMNS)
-_LONG = 2000  # events. A shorter scan is over sooner than the interpreter lock could change hands.
 
 
 class Items(NamedTuple):
@@ -80,25 +81,48 @@ _Scanned = tuple[Tokens, NDArray[np.int64], Cells, Cells, int, Events]
 checkpoint's `opened` and `context`."""
 
 
-def tokens_at(
-    items: Items, checkpoint: Checkpoint, events: Events, wanted: NDArray[np.int64], candidates: Events
-) -> Tokens:
-    """A row of all inputs for each index in `wanted`, which is sorted. `events` follow the checkpoint.
+class Task(NamedTuple):
+    """The tokens that are wanted of one learner."""
 
-    Candidates take the indices after the last event, but each is treated as the next, in a new container.
-    """
-    arguments = *items, *checkpoint[:-1], events, candidates, wanted, False
-    return _long_scan(*arguments)[0] if len(events) + len(candidates) > _LONG else _short_scan(*arguments)
+    checkpoint: Checkpoint
+    events: Events  # those that follow the checkpoint
+    candidates: (
+        Events  # they take the next indices, but each is treated as the next event, in a new container
+    )
+    wanted: Sequence[int]  # sorted indices
+
+
+def tokens_at(items: Items, events: Events, wanted: NDArray[np.int64]) -> Tokens:
+    """A row of all inputs for some events of a whole history. Their indices are sorted."""
+    return _scan_one(*items, *BEGINNING[:-1], events, NO_EVENTS, wanted, False)[0]
+
+
+def tokens_of_each(items: Items, tasks: Sequence[Task]) -> Tokens:
+    """All their rows, in order, from one call that leaves the interpreter to other threads."""
+    cells: list[bytes] = []
+    events: list[bytes] = []
+    numbers = []
+    for (start, opened, own, frozen, context, _), later, candidates, wanted in tasks:
+        cells += own.tobytes(), frozen.tobytes()
+        events += context.tobytes(), later.tobytes(), candidates.tobytes()
+        numbers.append((start, opened, *map(len, (own, frozen, context, later, candidates, wanted))))
+    return _scan_each(
+        np.frombuffer(bytearray().join(cells), CELL),  # NumPy's own joining is slow for records
+        np.frombuffer(bytearray().join(events), EVENT),
+        np.fromiter(chain.from_iterable([task.wanted for task in tasks]), np.int64),
+        np.array(numbers, np.int64),
+        *items,
+    )
 
 
 def context_keys(items: Items, events: Events) -> NDArray[np.int64]:
     """[events, CONTEXTS], for a whole history."""
-    return _long_scan(*items, *BEGINNING[:-1], events, NO_EVENTS, np.arange(len(events)), False)[1]
+    return _scan_one(*items, *BEGINNING[:-1], events, NO_EVENTS, np.arange(len(events)), False)[1]
 
 
 def advance(items: Items, checkpoint: Checkpoint, events: Events, unfinished: bool) -> Checkpoint:
     """The checkpoint after `events`. `unfinished` says that their last container goes on."""
-    _, _, cells, before, opened, context = _long_scan(
+    _, _, cells, before, opened, context = _scan_one(
         *items, *checkpoint[:-1], events, NO_EVENTS, _NO_TOKENS, unfinished
     )
     frozen = np.zeros_like(cells)
@@ -197,14 +221,36 @@ def _scan(
     return out, keys, table[1 : index[-1]], shown[1 : index[-1]], opened, context
 
 
-@cached
-def _short_scan(*arguments: Any) -> Tokens:
-    return _scan(*arguments)[0]
+@unlocked
+def _scan_one(*arguments: Any) -> _Scanned:
+    return _scan(*arguments)
 
 
 @unlocked
-def _long_scan(*arguments: Any) -> _Scanned:
-    return _scan(*arguments)
+def _scan_each(
+    cells: Cells, events: Events, wanted: NDArray[np.int64], numbers: NDArray[np.int64], *items: Any
+) -> Tokens:
+    """A row of `numbers` has a task's `start` and `opened`, and the length of each of its six arrays."""
+    out, made = np.empty((len(wanted), _WIDTH), np.float32), 0
+    for row in numbers:
+        own, cells = _cut(cells, row[2])
+        frozen, cells = _cut(cells, row[3])
+        context, events = _cut(events, row[4])
+        later, events = _cut(events, row[5])
+        candidates, events = _cut(events, row[6])
+        indices, wanted = _cut(wanted, row[7])
+        task = row[0], row[1], own, frozen, context, later, candidates, indices, np.bool_(False)
+        tokens = _scan(*(items + task))[0]
+        for i in range(len(tokens)):
+            for k in range(_WIDTH):
+                out[made + i, k] = tokens[i, k]
+        made += len(tokens)
+    return out
+
+
+@allocating
+def _cut(array: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    return array[:count], array[count:]
 
 
 @cached
@@ -218,8 +264,8 @@ def index_of(keyed: NDArray[Any], first: int) -> Index:
 
 def warm(items: Items) -> None:
     """Compiles both scans, or reads them from Numba's cache."""
-    for scan in _short_scan, _long_scan:
-        scan(*items, *BEGINNING[:-1], NO_EVENTS, NO_EVENTS, _NO_TOKENS, False)
+    tokens_at(items, NO_EVENTS, _NO_TOKENS)
+    tokens_of_each(items, [Task(BEGINNING, NO_EVENTS, NO_EVENTS, ())])
 
 
 @allocating

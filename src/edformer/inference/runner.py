@@ -14,6 +14,7 @@ from edformer.inference.cache import SPARE, Cache, CacheSlot, Owner
 
 MOST_STEPS = 12  # more new tokens than this are quicker as a full window
 WINDOWS_AT_ONCE = 32  # which bounds the memory that tokens take
+CANDIDATES_AT_ONCE = 1024  # against a cached window. With no cache, each is a window.
 
 
 class Window(NamedTuple):
@@ -27,6 +28,7 @@ class Runner:
 
     def __init__(self, backend: Backend) -> None:
         self._backend, self._cache = backend, Cache(backend.slots)
+        self.candidates_at_once = CANDIDATES_AT_ONCE if backend.slots > 1 else WINDOWS_AT_ONCE
 
     @contextmanager
     def allocate(self, windows: Sequence[Window]) -> Iterator[list[CacheSlot]]:

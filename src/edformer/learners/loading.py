@@ -9,7 +9,8 @@ from edformer.errors import EdFormerError, Unavailable
 from edformer.features.featuriser import Featuriser
 from edformer.learners import groups, reservations
 from edformer.learners.codec.fields import Fields
-from edformer.learners.codec.record import Lack, LearnerRecord, Need, decode, encode, new_record
+from edformer.learners.codec.record import Lack, LearnerRecord, Need, Tail, decode, encode, new_record
+from edformer.learners.hot import HotStates
 from edformer.logs.blocks import batched
 from edformer.stores.store import ABSENT, Read, Store, Write, new_version
 
@@ -56,17 +57,20 @@ def load_groups(store: Store, keys: Sequence[str]) -> list[LoadedGroup]:
     ]
 
 
-def load_learners(store: Store, featuriser: Featuriser | None, needs: Sequence[Need]) -> list[Loaded]:
+def load_learners(
+    store: Store, featuriser: Featuriser | None, needs: Sequence[Need], hot: HotStates
+) -> list[Loaded]:
     """The first load reads the tail. It shows exactly what else a need takes, and a second load gets that."""
-    loaded = _read(store, featuriser, [(need, need.first_fields()) for need in needs])
-    if not (lacks := _lacks(loaded)):
+    loaded = _read(store, featuriser, [(need, need.first_fields()) for need in needs], hot)
+    if not _lacks(loaded):
         return loaded
 
-    more = {at: (needs[at], lack.fields) for at, lack in lacks if lack.fields is not None}
-    for at, one in zip(more, _read(store, featuriser, list(more.values())), strict=True):
-        loaded[at] = one
+    for _ in range(2):  # after a hot state that was old, the first of these only shows what else is needed
+        more = {at: (needs[at], lack.fields) for at, lack in _lacks(loaded) if lack.fields is not None}
+        for at, one in zip(more, _read(store, featuriser, list(more.values())), strict=True):
+            loaded[at] = one
 
-    # Those who need every event, and the rare ones who changed between the two loads and now need more.
+    # Those who need every event, and the rare ones who changed between the loads and now need more.
     for some in batched(_lacks(loaded), lambda item: item[1].events, EVENTS_AT_ONCE):
         whole = _read_whole(store, featuriser, [needs[at] for at, _ in some])
         for (at, _), one in zip(
@@ -81,17 +85,33 @@ def _lacks(loaded: Sequence[Loaded]) -> list[tuple[int, Lack]]:
 
 
 def _read(
-    store: Store, featuriser: Featuriser | None, asked: Sequence[tuple[Need, set[str]]]
+    store: Store,
+    featuriser: Featuriser | None,
+    asked: Sequence[tuple[Need, set[str]]],
+    hot: HotStates | None = None,
 ) -> list[Loaded]:
-    reads = [Read(PREFIX + need.learner_id, [*names, reservations.FIELD]) for need, names in asked]
+    """What is hot is not read. If its version turns out to be old, the next load reads all."""
+    states = [hot.get(need.learner_id) if hot else None for need, _ in asked]
+    reads = [
+        Read(
+            PREFIX + need.learner_id,
+            [*(names.difference(state.fields) if state else names), reservations.FIELD],
+        )
+        for (need, names), state in zip(asked, states, strict=True)
+    ]
     loaded = []
-    for (need, _), read, (version, values) in zip(
-        asked, reads, store.read(reads) if reads else [], strict=True
+    for (need, names), state, read, (version, values) in zip(
+        asked, states, reads, store.read(reads) if reads else [], strict=True
     ):
         fields = dict(zip(read.fields, values, strict=True))
-        loaded.append(
-            _decoded(featuriser, need, version, fields, fields.pop(reservations.FIELD), has_all=False)
-        )
+        reservation = fields.pop(reservations.FIELD)
+        if not state:
+            loaded.append(_decoded(featuriser, need, version, fields, reservation, False))
+        elif state.version == version:
+            fields.update(state.fields)
+            loaded.append(_decoded(featuriser, need, version, fields, reservation, False, state.tail))
+        else:
+            loaded.append(Loaded(need, version, reservation, Lack(names, 0)))
     return loaded
 
 
@@ -133,10 +153,11 @@ def _decoded(
     fields: Fields,
     reservation: bytes | None,
     has_all: bool,
+    tail: Tail | None = None,
 ) -> Loaded:
     if version == ABSENT and not any(fields.values()):
         return Loaded(need, version, None, new_record(need))
     try:
-        return Loaded(need, version, reservation, decode(fields, need, featuriser, has_all))
+        return Loaded(need, version, reservation, decode(fields, need, featuriser, has_all, tail))
     except EdFormerError as error:
         return Loaded(need, version, reservation, error)

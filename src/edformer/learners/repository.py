@@ -8,7 +8,8 @@ from edformer.errors import Unavailable
 from edformer.features.featuriser import Featuriser
 from edformer.learners import groups, reservations
 from edformer.learners.codec.events import HEAD, birth_of
-from edformer.learners.codec.record import Need, encode
+from edformer.learners.codec.record import COMMON_FIELDS, LearnerRecord, Need, encode, tail_after
+from edformer.learners.hot import HotState, HotStates
 from edformer.learners.learner import Learner
 from edformer.learners.loading import PREFIX, Loaded, LoadedGroup, load_groups, load_learners
 from edformer.learners.reservations import Reservations
@@ -24,8 +25,10 @@ LEAST_RESERVED = 2  # seconds; otherwise four times what its last attempt took
 class Transaction:
     """One attempt's writes. Each is atomic, and lost if its record has changed since it was loaded."""
 
-    def __init__(self, store: Store, featuriser: Featuriser | None, own: Reservations) -> None:
-        self._store, self._featuriser, self._reservations = store, featuriser, own
+    def __init__(
+        self, store: Store, featuriser: Featuriser | None, own: Reservations, hot: HotStates
+    ) -> None:
+        self._store, self._featuriser, self._reservations, self._hot = store, featuriser, own, hot
         self.written: set[str] = set()
         self.conflicted: set[str] = set()
         """The keys of the records whose writes were lost."""
@@ -46,7 +49,11 @@ class Transaction:
                 if loaded.reservation:
                     fields[reservations.FIELD] = None
                 writes.append(Write(loaded.key, loaded.version, new_version(), fields))
-        return self._write(writes)
+        results = self._write(writes)
+        for (loaded, learner), write, done in zip(changes, writes, results, strict=True):
+            if done and isinstance(write, Write):
+                self._hot.put(loaded.need.learner_id, _state_after(loaded.record(), learner, write))
+        return results
 
     def commit_groups(self, changes: Sequence[tuple[LoadedGroup, groups.Places, float | None]]) -> list[bool]:
         """The same for groups, each with the seconds that it is to last, or None to leave that as it is."""
@@ -76,14 +83,20 @@ class Transaction:
         return [write if isinstance(write, bool) else next(results) for write in writes]
 
 
+def _state_after(record: LearnerRecord, learner: Learner, write: Write) -> HotState:
+    known = {**record.fields, **write.fields}
+    common = {name: known[name] for name in COMMON_FIELDS if name in known}
+    return HotState(write.version, common, tail_after(record, learner, write.fields))
+
+
 class Repository:
     """With a featuriser, it keeps learners' aggregates up to date. Without one, it lets them lapse."""
 
-    def __init__(self, store: Store, featuriser: Featuriser | None = None) -> None:
-        self._store, self._featuriser = store, featuriser
+    def __init__(self, store: Store, featuriser: Featuriser | None = None, hot_bytes: int = 0) -> None:
+        self._store, self._featuriser, self.hot = store, featuriser, HotStates(hot_bytes)
 
     def load(self, needs: Sequence[Need]) -> list[Loaded]:
-        return load_learners(self._store, self._featuriser, needs)
+        return load_learners(self._store, self._featuriser, needs, self.hot)
 
     def load_groups(self, keys: Sequence[str]) -> list[LoadedGroup]:
         return load_groups(self._store, keys)
@@ -99,6 +112,14 @@ class Repository:
         found = self._store.read([Read(PREFIX + learner_id, [HEAD]) for learner_id in learner_ids])
         return [birth_of(head or b"") for _, [head] in found]
 
+    def drop_old_states(self) -> None:
+        """Those of learners whom another worker has changed or erased. They may hold what was removed."""
+        kept = self.hot.versions()
+        found = self._store.read([Read(PREFIX + learner_id, ()) for learner_id in kept])
+        for (learner_id, version), now in zip(kept.items(), found, strict=True):
+            if version != now.version:
+                self.hot.drop(learner_id)
+
     def transact(
         self, attempt: Callable[[Transaction], T], before_retry: Callable[[], None] = lambda: None
     ) -> T:
@@ -108,7 +129,10 @@ class Repository:
             for number in range(ATTEMPTS):
                 if number >= FREE_ATTEMPTS and contended and not own.take(contended, seconds):
                     continue
-                transaction, began = Transaction(self._store, self._featuriser, own), time.monotonic()
+                transaction, began = (
+                    Transaction(self._store, self._featuriser, own, self.hot),
+                    time.monotonic(),
+                )
                 result = attempt(transaction)
                 if not transaction.conflicted:
                     return result

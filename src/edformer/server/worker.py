@@ -1,6 +1,6 @@
 """One serving process. It reports when it is warm, and takes connections only once it is told to.
 
-It never changes its model: the supervisor replaces the process, since XLA keeps compiled code for good.
+It never changes its model: the supervisor replaces the process, which gives all of its memory back.
 """
 
 import gc
@@ -32,7 +32,7 @@ def run_worker(
     with json_logging():
         divert_output(output)
         _work(model_path, settings, listener, pipe)
-    os._exit(0)  # unloading TensorFlow takes seconds, and there is nothing to save
+    os._exit(0)  # there is nothing to save, and TensorFlow, if it was loaded, takes seconds to unload
 
 
 def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connection) -> None:
@@ -43,7 +43,7 @@ def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connec
             str(error) if isinstance(error, EdFormerError) else f"{type(error).__name__}: {error}"[:500]
         )
     else:
-        gc.freeze()  # TensorFlow's million objects would otherwise be walked by every full collection
+        gc.freeze()  # the libraries' objects would otherwise be walked by every full collection
         gc.set_threshold(20_000)
         sys.setswitchinterval(0.001)
         if _await_order(pipe, ready=True) == SERVE:

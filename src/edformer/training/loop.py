@@ -73,7 +73,7 @@ class Loop:
             for step, batch in enumerate(islice(rest.epoch(0), steps), progress.step + 1):
                 if not trainer.step(batch, step, FINAL_RATE * recipe.learning_rate, _averaging(step)).finite:
                     raise self._diverged(progress)
-            drift = validation.drift(validation.corrections(trainer.forward))
+            drift = validation.drift(validation.corrections(trainer.forward)) if progress.trees else 0.0
         trees = progress.trees.mean() if progress.trees else None
         if trees:
             trees = trees._replace(bias=trees.bias - np.float32(trust * drift))

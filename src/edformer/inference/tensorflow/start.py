@@ -5,9 +5,13 @@ import platform
 from importlib import import_module
 from pathlib import Path
 
+from edformer.cores import usable_cores
+
 
 def load_tensorflow(training: bool = False) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    for pool in "INTRAOP", "INTEROP":  # by itself it counts the machine's cores, whatever the CPU quota
+        os.environ.setdefault(f"TF_NUM_{pool}_THREADS", str(usable_cores()))
     if training and platform.machine() == "x86_64":
         # A step is a quarter faster with oneDNN's kernels, which TensorFlow leaves off on many processors.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

@@ -34,6 +34,10 @@ def birth_of(head: bytes) -> bytes:
     return head[2:10]
 
 
+def sealed_of(head: bytes) -> int:
+    return int.from_bytes(head[10:18], "little")
+
+
 def decode_tail(fields: Fields) -> tuple[Learner, int]:
     """The learner with only their tail, and the bitmap of their sealed rows' index."""
     head, pages = intact(fields, HEAD), fields.get(TAIL) or b""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from edformer.learners.learner import Learner
 _ROWS = Buckets("r", 8)  # the index of sealed row codes
 _NO_AGGREGATES = Aggregates(BEGINNING)
 _DEFAULT_WINDOW = specification().window
+COMMON_FIELDS = (*events.FIELDS, *aggregates.FIELDS)  # those that do not depend on a request's ids
 
 
 @dataclass(slots=True)
@@ -51,6 +52,11 @@ class Need:
             rows = [_ROWS.field(event.row) for event in self.arrivals]
             fields.update(rows, aggregates.FIELDS, aggregates.bucket_fields(questions))
         return fields
+
+
+class Tail(NamedTuple):
+    learner: Learner  # with only their latest events
+    rows_bitmap: int
 
 
 class Lack(NamedTuple):
@@ -82,13 +88,15 @@ def new_record(need: Need) -> LearnerRecord:
     return _whole({}, need, Learner(os.urandom(8), History(0, bytearray(), bytearray()), {}))
 
 
-def decode(fields: Fields, need: Need, featuriser: Featuriser | None, has_all: bool) -> LearnerRecord | Lack:
+def decode(
+    fields: Fields, need: Need, featuriser: Featuriser | None, has_all: bool, known: Tail | None = None
+) -> LearnerRecord | Lack:
     """Raises `Damaged` or `NewerFormat` if the events cannot be read. With `has_all`, nothing lacks."""
-    if format1.is_format_1(fields):
+    if not known and format1.is_format_1(fields):
         if not has_all:
             return Lack(None, format1.sealed_events(fields) + CHUNK_EVENTS)
         return _whole(fields, need, format1.decode_whole(fields), outdated=True)
-    learner, rows_bitmap = events.decode_tail(fields)
+    learner, rows_bitmap = known or events.decode_tail(fields)
     tail, rule = learner.history, featuriser.spec.window if featuriser else _DEFAULT_WINDOW
     if not tail.start:
         return _whole(fields, need, learner)
@@ -117,8 +125,8 @@ def decode(fields: Fields, need: Need, featuriser: Featuriser | None, has_all: b
     if reaches_back or record.outdated:
         if not has_all:
             return Lack(None, tail.stop)
-        learner.history = events.decode_history(fields, tail, 0, tail.stop)
-        return _whole(fields, need, learner, record.outdated)
+        whole = replace(learner, history=events.decode_history(fields, tail, 0, tail.stop))
+        return _whole(fields, need, whole, record.outdated)
     if has_all:  # the rest would only take room
         record.fields = {name: fields.get(name) for name in need.first_fields() | more}
     return record
@@ -147,6 +155,12 @@ def encode(record: LearnerRecord, changed: Learner, featuriser: Featuriser | Non
         changes = {name: value for name, value in changes.items() if value != record.fields.get(name, b"")}
         history = history.part(start, history.stop)
     return changes | events.encode_tail(changed, history, bitmap, record.fields)
+
+
+def tail_after(record: LearnerRecord, changed: Learner, written: Fields) -> Tail | None:
+    """What decoding would give once these changes are made, or None if they have sealed events."""
+    same_start = events.sealed_of(written[events.HEAD] or b"") == changed.history.start
+    return Tail(changed, record.rows_bitmap) if same_start else None
 
 
 def _buckets_to_seal(record: LearnerRecord, leaving: Events) -> set[str]:

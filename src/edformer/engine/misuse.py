@@ -26,7 +26,7 @@ _SECONDS = (
 )
 
 
-class Doubts:
+class MisuseWatch:
     def __init__(self, features: FeatureSettings, metrics: Metrics) -> None:
         self._features, self._metrics, self._said = features, metrics, set[str]()
 

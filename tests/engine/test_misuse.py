@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from edformer.engine.doubts import Doubts
 from edformer.engine.metrics import Metrics
+from edformer.engine.misuse import MisuseWatch
 from edformer.events import NO_TIME, Event
 from edformer.features.featuriser import FeatureSettings
 from edformer.ids import NO_ID
@@ -27,10 +27,10 @@ NOW, DATED = 1_700_000_000, FeatureSettings(dates=True)
 )
 def test_times_like_seconds_are_counted_and_warned_of_once(features, times, container, counted, caplog):
     metrics, learner = Metrics(), Learner(b"", History(0, bytearray(), bytearray()), {})
-    doubts = Doubts(features, metrics)
+    watch = MisuseWatch(features, metrics)
     for row, time in enumerate(times):
         applied = apply(learner, [], [Arrival(0, Event(row, 1, container, time))], {})
-        doubts.check(applied, row)
+        watch.check(applied, row)
         learner = applied.learner
     assert f"edformer_times_like_seconds_total {counted}.0".encode() in metrics.text()
     warned = [(one.levelno, "seconds" in one.message) for one in caplog.records]

@@ -43,12 +43,15 @@ def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connec
             str(error) if isinstance(error, EdFormerError) else f"{type(error).__name__}: {error}"[:500]
         )
     else:
+        from edformer.inference.native.blas import ONE_THREAD
+
         gc.freeze()  # the libraries' objects would otherwise be walked by every full collection
         gc.set_threshold(20_000)
         sys.setswitchinterval(0.001)
         if _await_order(pipe, ready=True) == SERVE:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)  # uvicorn drains on it, then raises it again
-            _Server(app, listener, settings, pipe).run([listener.accepting])
+            with ONE_THREAD:  # or each batch would turn BLAS's threads off and on
+                _Server(app, listener, settings, pipe).run([listener.accepting])
 
 
 def _load(model_path: Path, settings: Settings) -> FastAPI:

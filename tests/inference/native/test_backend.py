@@ -4,10 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from edformer.events import UNKNOWN
 from edformer.inference.backend import Step
 from edformer.inference.native.backend import NativeBackend
 from edformer.inference.options import BackendOptions
+from edformer.logs.simulator import simulate
 from edformer.model.folder import read_folder
+from edformer.training.data.split import split_learners
+from edformer.training.run import train
+from edformer.training.settings import TrainSettings
 from harness.agreement import full_window, largest_difference, opened, with_random_network
 from tests.test_formats import FIXTURES
 
@@ -26,6 +31,16 @@ def test_it_agrees_on_the_first_specification_too(tmp_path):
     """`benchmarks.agreement` does this for every preset, which takes too long here."""
     shutil.unpack_archive(FIXTURES / "model-v3.zip", tmp_path / "base")
     assert_agrees(with_random_network(read_folder(tmp_path / "base"), "t-0", tmp_path / "model"))
+
+
+def test_a_transformer_that_moves_no_score_is_not_run(tmp_path):
+    dataset = simulate(30, 2000, seed=0, questions=60)
+    dataset.block(0).events["option"] = UNKNOWN
+    train(split_learners(dataset), tmp_path, TrainSettings(preset="baby", max_steps=2, trust=0.0))
+    assert_agrees(folder := read_folder(tmp_path))
+    native = opened(folder, "native")
+    native.steps([Step(full_window(folder), 1, 0, 1)])
+    assert not native._cache.sources.any()
 
 
 @pytest.fixture

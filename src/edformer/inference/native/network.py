@@ -27,27 +27,43 @@ class AttentionCache(NamedTuple):
 @unlocked
 def forward(parameters: Parameters, cache: AttentionCache, runs: Runs, tokens: Tokens) -> Scores:
     """The scores that the runs want. All tokens but candidates join their slots."""
-    columns, trees, embedding, layers, heads = parameters
+    columns, trees, embedding, _, heads = parameters
     starts, numbers = start_and_numbers(columns, trees, embedding, tokens)
-    encoded, decoded, own = embed(columns, embedding, runs, tokens, numbers)
-    marks, content = marks_of(columns, tokens)
-    near = a.nearness(runs, marks, content, cache.marks)
-    a.keep(runs, marks, cache.marks, 0, 1)
     wanted = _wanted(runs)
-    decoded = _transform(layers, cache.sources, runs, near, encoded, decoded, wanted)
-
-    normalise(decoded, decoded)
     scores = np.zeros((len(wanted), heads.of_decoder.shape[1]), _F)
-    add_dense(decoded, heads.of_decoder, scores)
-    add_product(_rows(encoded, wanted), heads.of_encoder, scores)
+    if heads.matter:
+        _add_corrections(parameters, cache, runs, tokens, numbers, wanted, scores)
     for row, i in enumerate(wanted):
-        chance = scores[row, 0] = 1 / (1 + exp(_F(-starts[i] - heads.trust * (scores[row, 0] + own[i]))))
+        chance = scores[row, 0] = 1 / (1 + exp(_F(-starts[i] - heads.trust * scores[row, 0])))
         if len(heads.option_table):
             table = heads.option_table[int(tokens[i, columns.content])]
             _mix(scores[row, 1:], table, int(tokens[i, columns.correct_option]) - 1, chance)
         else:
             softmax(scores[row, 1:])
     return scores
+
+
+@allocating
+def _add_corrections(
+    parameters: Parameters,
+    cache: AttentionCache,
+    runs: Runs,
+    tokens: Tokens,
+    numbers: Floats,
+    wanted: NDArray[np.int64],
+    logits: Floats,
+) -> None:
+    columns, _, embedding, layers, heads = parameters
+    encoded, decoded, own = embed(columns, embedding, runs, tokens, numbers)
+    marks, content = marks_of(columns, tokens)
+    near = a.nearness(runs, marks, content, cache.marks)
+    a.keep(runs, marks, cache.marks, 0, 1)
+    decoded = _transform(layers, cache.sources, runs, near, encoded, decoded, wanted)
+    normalise(decoded, decoded)
+    add_dense(decoded, heads.of_decoder, logits)
+    add_product(_rows(encoded, wanted), heads.of_encoder, logits)
+    for row, i in enumerate(wanted):
+        logits[row, 0] += own[i]
 
 
 @allocating

@@ -66,6 +66,7 @@ class Heads(NamedTuple):
     of_encoder: Floats  # [D, 1 + options]
     option_table: Floats  # [questions and lectures, 2 * options]; no rows in specification 1
     trust: float
+    matter: bool  # whether they move any score. If not, the transformer is not run.
 
 
 class Parameters(NamedTuple):
@@ -141,12 +142,13 @@ def load_parameters(folder: ModelFolder, tag_sets: TagSets) -> Parameters:
         np.vstack([decoder[:-1], recalled[:-1], decoder[-1] + recalled[-1]]),
     )
     of_decoder = _after(decoder_norm, heads[[*range(width), -1]])
+    matter = bool(folder.trust or heads[:, 1:].any())  # those of options stay 0 unless a log had some
     return Parameters(
         _columns(folder, [len(table) for table in tables]),
         _no_trees() if first_kind else saved_trees(folder),
         embedding,
         layers,
-        Heads(of_decoder, heads[width:-1], option_table, float(folder.trust)),
+        Heads(of_decoder, heads[width:-1], option_table, float(folder.trust), matter),
     )
 
 

@@ -184,9 +184,8 @@ def test_slow_work_finishes_although_a_rival_would_write_during_every_attempt(
             event = Event(next(rows), 1)
             [loaded] = rival.load([Need("7", arrivals=[event])])
             changed = apply(loaded.record().learner, [], [Arrival(0, event)], {}).learner
-            added.extend(
-                repository.Transaction(store, featuriser, Reservations(store)).commit([(loaded, changed)])
-            )
+            attempt = repository.Transaction(store, featuriser, Reservations(store), rival.hot)
+            added.extend(attempt.commit([(loaded, changed)]))
 
     watched.before_write = compete
     work(Repository(watched, featuriser))

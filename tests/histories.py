@@ -1,5 +1,7 @@
 """Invented histories, and ways to put them into a store and to watch or harm it."""
 
+from itertools import chain
+
 import numpy as np
 
 from edformer.events import LECTURE, UNKNOWN, Log, blank_events
@@ -41,23 +43,26 @@ class Watched:
         self.reset()
 
     def reset(self):
-        self.calls, self.bytes = [], 0
+        self.calls, self.bytes, self.row_index_bytes = [], 0, 0
 
     def read(self, reads):
         found = self.store.read(reads)
-        self._note("read", [value for one in found for value in one.values])
+        pairs = zip(reads, found, strict=True)
+        self._note("read", [zip(read.fields, one.values, strict=True) for read, one in pairs])
         return found
 
     def read_whole(self, keys):
         records = self.store.read_whole(keys)
-        self._note("read_whole", [value for record in records for value in record.fields.values()])
+        self._note("read_whole", [record.fields.items() for record in records])
         return records
 
     def write(self, writes):
-        self._note("write", [value for write in writes for value in write.fields.values()])
+        self._note("write", [write.fields.items() for write in writes])
         self.before_write(writes)
         return self.store.write(writes)
 
-    def _note(self, call, values):
+    def _note(self, call, records):
         self.calls.append(call)
-        self.bytes += sum(len(value or b"") for value in values)
+        for name, value in chain(*records):
+            self.bytes += len(value or b"")
+            self.row_index_bytes += len(value or b"") if name.startswith("r") else 0

@@ -1,6 +1,7 @@
 """The request path with a real model and real stores."""
 
 import logging
+import math
 import shutil
 
 import numpy as np
@@ -15,6 +16,8 @@ from edformer.errors import Damaged, Unavailable
 from edformer.evaluation.histories import Histories
 from edformer.events import Log, blank_events
 from edformer.inference.options import BackendOptions
+from edformer.learners.codec.buckets import BUCKETS
+from edformer.learners.codec.fields import CHECKSUM_BYTES
 from edformer.learners.reservations import Reservations
 from edformer.model.additions import add_questions
 from edformer.stores.urls import open_store
@@ -168,14 +171,17 @@ def test_a_container_that_never_ends_is_reported_and_costs_no_more_as_it_grows(
             )
             service.change([FeedbackRequest(answers=answers(length, [row], int(events["outcome"][row])))])
         assert "read_whole" not in watched.calls
-        cost[length] = watched.bytes
+        cost[length] = watched.bytes - watched.row_index_bytes
+        # An event's bucket is read when it is asked and answered, then read and written when it is sealed.
+        bucket = 8 * math.ceil(len(events) / BUCKETS) + CHECKSUM_BYTES
+        assert 0 < watched.row_index_bytes <= 64 * 4 * bucket
         if length == 320:
             said = [one["answered_correctly"] for one in (*reply["predictions"], *ranked)]
             both = np.append(events, events)
             both["container"][-1] = 6
             expected = evaluated(Log(["same", "new"], np.array([0, 384, 768]), both, {}))[[383, 767]]
             assert said == pytest.approx(expected, abs=1e-5)
-    assert cost[19_200] < 1.25 * cost[320]  # only the buckets of row ids have grown
+    assert cost[19_200] < 1.01 * cost[320]
     assert b"edformer_long_container_events_total 128.0" in service.engine.metrics.text()
     assert [(one.levelno, "task_container_id" in one.message) for one in caplog.records] == [
         (logging.WARNING, True)

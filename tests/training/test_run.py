@@ -189,13 +189,14 @@ def test_a_released_model_is_fine_tuned_in_its_own_specification(tmp_path):
         split_learners(dataset), tmp_path / "model", TrainSettings(max_steps=1, learning_rate=1e-9), base=base
     )
     assert (read_folder(tuned.path).spec.version, tuned.trust) == (1, 1)
+    known = len(base.vocabulary.questions)
+    assert tuned.vocabulary.questions[:known] == base.vocabulary.questions
     same = replace(
         tuned.vocabulary,
         **{
-            name: getattr(base.vocabulary, name)
+            name: getattr(base.vocabulary, name) + getattr(tuned.vocabulary, name)[known:]
             for name in ("easiness", "raw_easiness", "discrimination", "support")
         },
-        questions=base.vocabulary.questions,
         default_easiness=base.vocabulary.default_easiness,
     )
     events = blank_events(20)

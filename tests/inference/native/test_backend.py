@@ -8,6 +8,7 @@ from edformer.events import UNKNOWN
 from edformer.inference.backend import Step
 from edformer.inference.native.backend import NativeBackend
 from edformer.inference.options import BackendOptions
+from edformer.logs.dataset import LoadedDataset
 from edformer.logs.simulator import simulate
 from edformer.model.folder import read_folder
 from edformer.training.data.split import split_learners
@@ -34,8 +35,10 @@ def test_it_agrees_on_the_first_specification_too(tmp_path):
 
 
 def test_a_transformer_that_moves_no_score_is_not_run(tmp_path):
-    dataset = simulate(30, 2000, seed=0, questions=60)
-    dataset.block(0).events["option"] = UNKNOWN
+    simulated = simulate(30, 2000, seed=0, questions=60)
+    log = simulated.block(0)
+    log.events["option"] = UNKNOWN
+    dataset = LoadedDataset(log, simulated.catalogue, "")
     train(split_learners(dataset), tmp_path, TrainSettings(preset="baby", max_steps=2, trust=0.0))
     assert_agrees(folder := read_folder(tmp_path))
     native = opened(folder, "native")

@@ -27,7 +27,10 @@ _SOURCE = simulate(200, 40_000, seed=0, questions=QUESTIONS)
 
 
 def model_for(preset: str, python: Path = PYTHON) -> Path:
-    """Its network takes two steps, since weights do not affect speed. It is kept for the next run."""
+    """Its network takes two steps, since weights do not affect speed. It is kept for the next run.
+
+    The log has chosen options, so the transformer is run whatever its trust.
+    """
     ask = "from edformer.model.folder import FORMAT_VERSION; print(FORMAT_VERSION)"
     folder, version = TOOLS / "benchmark", int(subprocess.check_output([python, "-c", ask]))
     model = folder / f"format-{version}" / preset

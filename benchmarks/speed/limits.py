@@ -24,8 +24,8 @@ def limits(seconds: float) -> None:
     with threadpool_limits(1):
         arithmetic = 1024**3 / _seconds(partial(np.matmul, square, square), seconds / 5)
         memory = large.nbytes / _seconds(partial(np.matmul, large, square[0]), seconds / 5)
-    kernels = {one.get("architecture") or one["internal_api"] for one in threadpool_info()}
-    report("one core: multiplications in a large matrix product", arithmetic / 1e9, f"billion/s {kernels}")
+    kernels = " ".join({one["architecture"] for one in threadpool_info() if "architecture" in one})
+    report("one core: multiplications in a large matrix product", arithmetic / 1e9, f"billion/s ({kernels})")
     report("one core: reading memory", memory / 1e9, "GB/s")
     for preset in DEFAULT_PRESET, "b-2":
         _network(preset, arithmetic, memory, seconds / 5)

@@ -42,6 +42,7 @@ class FeatureSettings:
     explanations: bool = True
     lectures: bool = True
     dates: bool = False  # whether the times counted from 1970, which makes one in seconds easy to tell
+    longest_gap: int | None = None  # ms between two events of a learner; older folders do not record it
 
 
 class Featuriser:

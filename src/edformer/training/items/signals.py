@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edformer.events import LECTURE, NO_TIME, UNKNOWN, Log
 from edformer.features.featuriser import FeatureSettings
@@ -17,19 +18,25 @@ def feature_settings(dataset: Dataset, current_gap: bool, base: FeatureSettings 
     """With the signals of the log, and those of the model that it fine-tunes."""
     settings = replace(base or _NOTHING, current_gap=current_gap)
     for log in blocks(dataset):
-        settings = replace(settings, **{name: True for name, seen in _signals(log).items() if seen})
+        seen = {name: True for name, found in _signals(log).items() if found}
+        longest = max(int(_gaps(log).max(initial=0)), settings.longest_gap or 0)
+        settings = replace(settings, **seen, longest_gap=longest or None)
     return settings
+
+
+def _gaps(log: Log) -> NDArray[np.int64]:
+    """From each event with a time to its learner's next."""
+    timed = log.events["time"] != NO_TIME
+    return np.diff(log.events["time"][timed])[np.diff(learner_of_events(log.offsets)[timed]) == 0]
 
 
 def _signals(log: Log) -> dict[str, np.bool_]:
     events = log.events
-    timed = events["time"] != NO_TIME
-    times, learners = events["time"][timed], learner_of_events(log.offsets)[timed]
     return {
         "chosen_options": (events["option"] != UNKNOWN).any(),
-        "times": ((np.diff(times) != 0) & (np.diff(learners) == 0)).any(),  # a clock that stands says nothing
+        "times": _gaps(log).any(),  # a clock that stands says nothing
         "elapsed": (events["prior_elapsed"] > 0).any(),
         "explanations": (events["prior_explanation"] != UNKNOWN).any(),
         "lectures": (events["kind"] == LECTURE).any(),
-        "dates": (times >= FIRST_DATE).any(),
+        "dates": (events["time"] >= FIRST_DATE).any(),
     }

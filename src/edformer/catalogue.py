@@ -8,6 +8,13 @@ class Content(NamedTuple):
     part: str | None = None
     tags: tuple[str, ...] = ()
     correct_option: int | None = None
+    title: str | None = None
+    retired: bool | None = None  # None: not said, so it is in use
+
+
+class Skill(NamedTuple):
+    name: str | None = None
+    requires: tuple[str, ...] = ()  # the ids of other skills
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,7 @@ class Catalogue:
 
     questions: dict[str, Content] = field(default_factory=dict)
     lectures: dict[str, Content] = field(default_factory=dict)
+    skills: dict[str, Skill] = field(default_factory=dict)  # those that have a name or requirements
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -31,6 +31,11 @@ class FeedbackReply(TypedDict):
     unknown: list[UnknownAnswer]
 
 
+class EventsReply(TypedDict):
+    recorded: int
+    duplicates: int
+
+
 class Ranked(TypedDict):
     content_id: Id
     answered_correctly: float

@@ -1,6 +1,6 @@
 """The bodies of requests. Riiid's column names stop here."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import orjson
 from pydantic import (
@@ -31,6 +31,10 @@ Elapsed = Annotated[float, Field(ge=0, le=1e15, allow_inf_nan=False, description
 GroupNumber = Annotated[int, Field(ge=0, lt=1 << 63)]
 Stream = Annotated[str, Field(min_length=1)]
 Option = Annotated[int, Field(ge=-1, lt=MAX_OPTIONS)]
+Chance = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Ids = Annotated[list[Id], Field(fail_fast=True)]
+PageSize = Annotated[int, Field(ge=1, le=1000)]
+Cursor = Annotated[str | None, Field(description="The `next` of the page before.")]
 
 
 def _parse_list(value: Any) -> Any:
@@ -81,6 +85,19 @@ class PredictRequest(Body, GroupFields):
     stream: Stream = "default"
 
 
+class AnsweredRow(Row):
+    """A question with its outcome, or a lecture."""
+
+    answered_correctly: Annotated[int, Field(ge=-1, le=1)] | None = None
+    user_answer: Option | None = None
+    elapsed_time: Elapsed | None = None
+
+
+class EventsRequest(Body):
+    events: Annotated[list[AnsweredRow], Field(fail_fast=True)]
+    trial: Annotated[bool, Field(description="Keeps the answers out of the live scores.")] = False
+
+
 class EventAnswer(BaseModel):
     user_id: Id
     row_id: Id
@@ -102,18 +119,52 @@ class RankRequest(Body, Moment):
     """Give `candidates`, `part` or `tag`; several narrow each other. With none, all questions are ranked."""
 
     user_id: Id
-    candidates: Annotated[list[Id], Field(fail_fast=True)] | None = None
+    candidates: Ids | None = None
     part: Id | None = None
     tag: Id | None = None
-    target: Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)] | None = None
+    target: Chance | None = None
     limit: Annotated[int, Field(ge=1)] | None = None
+
+
+class NextRequest(Body, Moment):
+    """`skills`, `candidates` and `part` narrow the choice, and each other."""
+
+    user_id: Id
+    policy: Literal["practice", "review", "placement"] = "practice"
+    count: Annotated[int, Field(ge=1, le=100)] = 1
+    target: Chance = 0.7
+    skills: Ids | None = None
+    candidates: Ids | None = None
+    part: Id | None = None
+    exclude: Ids | None = None
+
+
+class SkillsRequest(Body):
+    user_ids: Ids
+    at: Time | None = None
+
+
+class SkillsQuery(Body):
+    at: Time | None = None
+
+
+class UsersQuery(Body):
+    prefix: str = ""
+    limit: PageSize = 100
+    cursor: Cursor = None
+
+
+class QuestionsQuery(Body):
+    skill: str | None = None
+    limit: PageSize = 100
+    cursor: Cursor = None
 
 
 class Page(Body):
     """The query of a learner's history."""
 
     offset: Annotated[int, Field(description="A negative one counts from the end.")] = 0
-    limit: Annotated[int, Field(ge=1, le=1000)] = 100
+    limit: PageSize = 100
 
 
 def check_size(size: int, limit: int) -> None:

@@ -1,7 +1,9 @@
 """What is known of each question and lecture before anyone meets it. All of it is optional."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
+
+SkillKind = Literal["tag", "part", "question"]
 
 
 class Content(NamedTuple):
@@ -25,18 +27,47 @@ class Catalogue:
     lectures: dict[str, Content] = field(default_factory=dict)
     skills: dict[str, Skill] = field(default_factory=dict)  # those that have a name or requirements
 
+    @property
+    def skill_kind(self) -> SkillKind:
+        """A skill is a tag. Where no question has one it is a part, and without either, a question."""
+        if any(content.tags for content in self.questions.values()):
+            return "tag"
+        return "part" if any(content.part is not None for content in self.questions.values()) else "question"
+
     def to_json(self) -> dict[str, Any]:
-        return {
-            "questions": {id_: content._asdict() for id_, content in self.questions.items()},
-            "lectures": {id_: content._asdict() for id_, content in self.lectures.items()},
-        }
+        """Titles, retirement and skills appear only where given. A reader that lacks them skips them."""
+
+        def table(contents: dict[str, Content]) -> dict[str, Any]:
+            return {
+                id_: {
+                    name: value
+                    for name, value in content._asdict().items()
+                    if value is not None or name not in ("title", "retired")
+                }
+                for id_, content in contents.items()
+            }
+
+        data = {"questions": table(self.questions), "lectures": table(self.lectures)}
+        if self.skills:
+            data["skills"] = {id_: skill._asdict() for id_, skill in self.skills.items()}
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         def table(entries: dict[str, Any]) -> dict[str, Content]:
             return {
-                id_: Content(entry["part"], tuple(entry["tags"]), entry["correct_option"])
+                id_: Content(
+                    entry["part"],
+                    tuple(entry["tags"]),
+                    entry["correct_option"],
+                    entry.get("title"),
+                    entry.get("retired"),
+                )
                 for id_, entry in entries.items()
             }
 
-        return cls(table(data["questions"]), table(data["lectures"]))
+        skills = {
+            id_: Skill(entry["name"], tuple(entry["requires"]))
+            for id_, entry in data.get("skills", {}).items()
+        }
+        return cls(table(data["questions"]), table(data["lectures"]), skills)

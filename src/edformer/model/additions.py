@@ -1,4 +1,4 @@
-"""Changes the questions in a trained model's catalogue. The weights stay as they are."""
+"""Changes the questions and skills in a trained model's catalogue. The weights stay as they are."""
 
 import fcntl
 import os
@@ -12,6 +12,8 @@ from pathlib import Path
 from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError
 from edformer.logs.layouts.catalogues import completed
+from edformer.logs.notes import Warn
+from edformer.logs.skills import SkillRows, with_skills
 from edformer.model.destination import replaceable, replacing_folder
 from edformer.model.folder import CATALOGUE, RECORD, SAVED_MODEL, ModelFolder, read_folder
 
@@ -21,26 +23,35 @@ class Additions:
     version: str
     added: int
     updated: int
+    skills: int  # whose name or requirements changed
     # What the questions name, but the network has no embedding for.
     unseen_parts: list[str]
     unseen_tags: list[str]
     unseen_options: list[str]
 
 
-def add_questions(path: Path, questions: dict[str, Content]) -> Additions:
-    """A question that is already listed keeps what its new entry leaves blank."""
+def add_questions(
+    path: Path,
+    questions: dict[str, Content],
+    skills: SkillRows | None = None,
+    warn: Warn = lambda message: None,
+) -> Additions:
+    """A question that is already listed keeps what its new entry leaves blank. All is applied, or nothing."""
     with _alone(path.resolve().parent):
         model = read_folder(path)
         old, vocabulary = model.catalogue, model.vocabulary
         merged = completed(Catalogue(questions), old).questions
         changed = {id_ for id_ in questions if merged[id_] != old.questions.get(id_)}
-        if changed:
-            model = _write(replace(model, catalogue=replace(old, questions=old.questions | merged)))
+        new = replace(old, questions=old.questions | merged)
+        new = with_skills(new, old, [skills or {}], lambda: vocabulary.questions, warn)
+        if new != old:
+            model = _write(replace(model, catalogue=new))
     added, contents = len(changed - {*old.questions, *vocabulary.questions}), questions.values()
     return Additions(
         model.version,
         added,
         len(changed) - added,
+        sum(old.skills.get(id_) != new.skills.get(id_) for id_ in {*old.skills, *new.skills}),
         _unseen((content.part for content in contents), vocabulary.parts),
         _unseen((tag for content in contents for tag in content.tags), vocabulary.tags),
         _unseen((content.correct_option for content in contents), range(vocabulary.options)),

@@ -109,6 +109,9 @@ class RedisStore:
                         found.update(page)
         return (_decode(key[len(self._prefix) :]) for key in found)
 
+    def ordered_keys(self, prefix: str, after: str | None, limit: int) -> list[str]:
+        return sorted(key for key in self.keys(prefix) if after is None or key > after)[:limit]
+
     def ping(self) -> None:
         # A node answers PING even while its Cluster is down. These keys spread over the nodes.
         self.read([Read(f"ping {i}", ()) for i in range(32)])

@@ -101,15 +101,22 @@ class SQLiteStore:
 
     def keys(self, prefix: str) -> Iterator[str]:
         """Page by page, since an open cursor would keep the write-ahead log from being reused."""
-        start = _encode(prefix)
-        end = start + b"\xff"  # a byte that UTF-8 never uses
+        after = None
         while True:
-            with self._connection() as connection:
-                page = connection.execute(_KEYS, (start, end, time.time(), _PAGE)).fetchall()
-            yield from (key.decode("utf-8", "surrogatepass") for (key,) in page)
+            page = self.ordered_keys(prefix, after, _PAGE)
+            yield from page
             if len(page) < _PAGE:
                 return
-            start = page[-1][0] + b"\0"
+            after = page[-1]
+
+    def ordered_keys(self, prefix: str, after: str | None, limit: int) -> list[str]:
+        start = _encode(prefix)
+        end = start + b"\xff"  # a byte that UTF-8 never uses
+        if after is not None:
+            start = max(start, _encode(after) + b"\0")
+        with self._connection() as connection:
+            page = connection.execute(_KEYS, (start, end, time.time(), limit)).fetchall()
+        return [key.decode("utf-8", "surrogatepass") for (key,) in page]
 
     def ping(self) -> None:
         self.read([Read("", ())])

@@ -11,6 +11,9 @@ from typing import NamedTuple, Protocol
 ABSENT = b""
 """The version of a record that does not exist."""
 
+ORDERED = "u:"
+"""Keys that start with this can be listed in order. Their records must have no lifetime."""
+
 _VERSIONS = random.Random()  # os.urandom would give up the interpreter lock for every record
 os.register_at_fork(after_in_child=_VERSIONS.seed)
 
@@ -65,6 +68,13 @@ class Store(Protocol):
 
     def keys(self, prefix: str) -> Iterator[str]:
         """Each live key that starts with `prefix`, once, in no order."""
+
+    def ordered_keys(self, prefix: str, after: str | None, limit: int) -> list[str]:
+        """The first `limit` keys that start with `prefix` and follow `after`, ordered by their UTF-8 bytes.
+
+        `prefix` must start with ORDERED. The cost does not grow with the store. A key may be that of a record
+        that is gone.
+        """
 
     def ping(self) -> None: ...
 

@@ -11,7 +11,7 @@ def test_the_files_hold_the_simulation_split_by_learner(tmp_path):
     flags = ["--learners", "20", "--rows", "900", "--seed", "4", "--wrong-keys", "0.01"]
     result = CliRunner().invoke(app, ["simulate", "--out", str(out), *flags])
     train, test = (
-        open_log(out / name, out / "questions.csv", out / "lectures.csv")
+        open_log(out / name, out / "questions.csv", out / "lectures.csv", skills=out / "skills.csv")
         for name in ("train.csv", "test.csv")
     )
     expected = simulate(20, 900, 4, wrong_keys=0.01)

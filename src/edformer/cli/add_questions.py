@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from edformer.cli.log_options import Encoding, TagSeparator, VerbatimIds
+from edformer.cli.log_options import Encoding, SkillsFile, TagSeparator, VerbatimIds, warn
 from edformer.errors import EdFormerError
 from edformer.logs.options import ReadOptions
 
@@ -15,8 +15,12 @@ LISTED = 20  # unseen names in one message
 def command(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model folder to change.")],
     file: Annotated[
-        Path, Argument(metavar="FILE", help="Questions with their part, tags and correct option.")
-    ],
+        Path | None,
+        Argument(
+            metavar="[FILE]", help="Questions, with any of part, tags, correct option, title and retired."
+        ),
+    ] = None,
+    skills: SkillsFile = None,
     column: Annotated[
         list[str] | None,
         Option(metavar="FIELD=HEADER", help="Name a column, as in questions.tags=Skills. Repeatable."),
@@ -25,22 +29,27 @@ def command(
     encoding: Encoding = None,
     verbatim_ids: VerbatimIds = False,
 ) -> None:
-    """Add questions to a model, or update them, without retraining. A running service follows."""
+    """Add or update a model's questions and skills, without retraining. A running service follows."""
     from edformer.logs.layouts.catalogues import CATALOGUE_FIELDS, read_catalogue
+    from edformer.logs.layouts.skill_names import read_skills
+    from edformer.logs.notes import Notes
     from edformer.model.additions import add_questions
 
+    if not file and not skills:
+        raise EdFormerError("give a FILE of questions, or --skills FILE, or both")
     say = partial(print, file=sys.stderr)
-    fields, columns = [field for field in CATALOGUE_FIELDS if field.startswith("questions.")], {}
+    fields, columns = [field for field in CATALOGUE_FIELDS if not field.startswith("lectures.")], {}
     for mapping in column or []:
         field, equals, columns[field] = mapping.partition("=")
         if not equals or field not in fields:
             raise EdFormerError(f"--column {mapping}: write FIELD=HEADER, with one of {', '.join(fields)}")
     options = ReadOptions(columns, tag_separator=tag_separator, encoding=encoding, verbatim_ids=verbatim_ids)
-    catalogue = read_catalogue(file, None, options, partial(say, "note:"))
-    done = add_questions(model, catalogue.questions)
-    say(
-        f"Added {done.added:,} questions and updated {done.updated:,}. The model's version is {done.version}."
-    )
+    note = Notes(warn).say
+    questions = read_catalogue(file, None, options, note).questions
+    done = add_questions(model, questions, read_skills(skills, options, note) if skills else None, note)
+    summary = [f"Added {done.added:,} questions and updated {done.updated:,}."] if file else []
+    summary += [f"Updated {done.skills:,} skills."] if skills else []
+    say(*summary, f"The model's version is {done.version}.")
     unseen = {"parts": done.unseen_parts, "tags": done.unseen_tags, "correct options": done.unseen_options}
     for kind, names in unseen.items():
         if names:

@@ -37,7 +37,7 @@ def command(
         signal.signal(stop, lambda *_: sys.exit(0))
     with TemporaryDirectory(prefix="edformer-demo-") as scratch:
         folder = Path(scratch)
-        catalogue = ["--questions", "questions.csv", "--lectures", "lectures.csv"]
+        catalogue = ["--questions", "questions.csv", "--lectures", "lectures.csv", "--skills", "skills.csv"]
         _run(folder, "simulate", "--out", ".", *SIMULATION)
         _run(folder, "train", "train.csv", *catalogue, "--out", "model", *TRAINING)
         print("Starting the service", file=sys.stderr)

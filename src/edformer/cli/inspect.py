@@ -78,8 +78,12 @@ def _summary_lines(s: "Summary") -> list[list[Any]]:
         ["With an option", f"{s.with_option:,}"],
         ["With a time", f"{s.with_time:,}{gap}"],
         ["Questions", f"{s.questions:,}, of which {s.questions_in_catalogue:,} have a part, tag or key"],
+        ["With a title", f"{s.titled_questions:,}"],
+        ["Retired", f"{s.retired_questions:,}"],
         ["Parts", f"{s.parts:,}"],
         ["Tags", f"{len(s.tags):,}{tags}"],
+        ["Named skills", f"{s.named_skills:,}"],
+        ["Requirements", f"{s.requirements:,}"],
         ["Digest", s.digest],
     ]
 

@@ -25,16 +25,21 @@ class LogArgument:
     questions: Path | None = None
     lectures: Path | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
+    skills: Path | None = None
 
     def open(self, known: "Catalogue | None" = None) -> "Dataset":
         from edformer.logs.source import open_log
 
-        return open_log(self.path, self.questions, self.lectures, self.options, known=known, warn=warn)
+        return open_log(
+            self.path, self.questions, self.lectures, self.options, skills=self.skills, known=known, warn=warn
+        )
 
     def source(self) -> "Source":
         from edformer.logs.source import find_source
 
-        return find_source(self.path, self.questions, self.lectures, self.options, warn=warn)
+        return find_source(
+            self.path, self.questions, self.lectures, self.options, skills=self.skills, warn=warn
+        )
 
 
 def warn(message: str) -> None:
@@ -46,6 +51,7 @@ def _option(help_: str, metavar: str | None = None) -> Any:
     return typer.Option(help=help_, metavar=metavar, show_default=False)
 
 
+SkillsFile = Annotated[Path | None, _option("The names of skills, and what each requires.", "FILE")]
 TagSeparator = Annotated[str | None, _option("What stands between the tags of a cell.", "TEXT")]
 Encoding = Annotated[str | None, _option("The encoding of text files, such as cp1251.", "NAME")]
 VerbatimIds = Annotated[
@@ -60,6 +66,7 @@ def _log_argument(
     *,
     questions: Annotated[Path | None, _option("The catalogue of questions.", "FILE")] = None,
     lectures: Annotated[Path | None, _option("The catalogue of lectures.", "FILE")] = None,
+    skills: SkillsFile = None,
     column: Annotated[
         list[str] | None,
         _option(
@@ -112,7 +119,7 @@ def _log_argument(
         keep_copies=keep_copies,
         file_order=file_order,
     )
-    return LogArgument(log, questions, lectures, options)
+    return LogArgument(log, questions, lectures, options, skills)
 
 
 def _field_and_header(mapping: str) -> tuple[str, str]:

@@ -18,9 +18,9 @@ def command(
         float, typer.Option(min=0, max=1, help="The share of questions whose key marks a wrong option.")
     ] = 0.0,
 ) -> None:
-    """Write a simulated log: train.csv, test.csv (a fifth of the learners), questions.csv, lectures.csv."""
+    """Write simulated logs, train.csv and test.csv, with questions.csv, lectures.csv and skills.csv."""
     from edformer.logs.simulator import simulate
-    from edformer.logs.writer import write_catalogue, write_log
+    from edformer.logs.writer import write_catalogue, write_log, write_skills
 
     rows = rows or 100 * (learners or 1000)
     learners = learners or max(2, rows // 100)
@@ -29,6 +29,7 @@ def command(
     write_log(out / "train.csv", simulation.learners_between(0, split), exact=False)
     write_log(out / "test.csv", simulation.learners_between(split, learners), exact=False)
     write_catalogue(out / "questions.csv", out / "lectures.csv", simulation.catalogue)
+    write_skills(out / "skills.csv", simulation.catalogue)
     print(f"Wrote {rows:,} rows of {learners:,} simulated learners to {out}", file=sys.stderr)
     if simulation.wrong_keys:
         print("Questions with a wrong key:", *sorted(simulation.wrong_keys, key=int))

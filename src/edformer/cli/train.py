@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from edformer.catalogue import Content
 from edformer.cli.log_options import LogArgument, reads_log
 from edformer.errors import EdFormerError
 from edformer.training.settings import Decay, Devices, RunOptions, TrainSettings
@@ -87,7 +88,11 @@ def command(
         raise EdFormerError(f"--validation-share must be between 0 and 1, not {validation_share}")
     check_destination(out)
     earlier = read_folder(base) if base else None
-    dataset = log.open(earlier.catalogue if earlier else None)
+    known = earlier.catalogue if earlier else None
+    if earlier and log.skills:  # where each question is a skill, it may be one that only the base has met
+        trained = dict.fromkeys(earlier.vocabulary.questions, Content())
+        known = replace(earlier.catalogue, questions=trained | earlier.catalogue.questions)
+    dataset = log.open(known)
     if dataset.times_mark_answers and current_gap is None:
         settings = replace(settings, current_gap=False)
     data = split_learners(dataset, validation_share)

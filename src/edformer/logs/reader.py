@@ -35,6 +35,7 @@ from edformer.logs.parsing.order import INDEX, Steps, duration_doubt, in_order, 
 from edformer.logs.parsing.rows import grade, parse_rows
 from edformer.logs.parsing.tags import split_tags
 from edformer.logs.parsing.times import Clock, TimeSurvey
+from edformer.logs.skills import SkillRows, with_skills
 from edformer.logs.table import SAMPLE_ROWS, LogTable
 
 
@@ -42,17 +43,22 @@ class LogReader:
     def __init__(
         self,
         path: Path,
-        catalogue: Catalogue,
+        given: Catalogue,
+        known: Catalogue,
+        skills: SkillRows,
         options: ReadOptions,
         notes: Notes,
         catalogue_files: list[Path],
     ) -> None:
+        """The catalogue files that are `given` win over `known`, and that over the log's own columns."""
         self.path = path
         self.notes = notes
         self.table = LogTable(path, options, notes, catalogue_files)
         self.row_count = 0
         self.merged_count = 0
-        self._given = catalogue
+        self._given = completed(given, known)
+        self._known, self._skills = known, skills
+        self._asked: set[str] = set()  # gathered only for a file of skills, which may name any of them
         self._own = Catalogue()
         self._options = options
         self._times = TimeSurvey(options)
@@ -107,7 +113,8 @@ class LogReader:
 
     @property
     def catalogue(self) -> Catalogue:
-        return completed(self._given, self._own)
+        whole = completed(self._given, self._own)
+        return with_skills(whole, self._known, [self._skills], lambda: self._asked, self.notes.say)
 
     @property
     def has_row_ids(self) -> bool:
@@ -198,6 +205,8 @@ class LogReader:
         )
 
     def _collect_catalogue(self, rows: pl.DataFrame) -> None:
+        if self._skills:
+            self._asked.update(rows.filter(pl.col("kind") != LECTURE)["content"].unique())
         if described := [field for field in ("part", "tags") if field in rows]:
             for row in (
                 rows.select("kind", "content", *described).unique(maintain_order=True).iter_rows(named=True)

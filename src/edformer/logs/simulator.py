@@ -21,6 +21,7 @@ from edformer.logs.blocks import (
     prior_elapsed,
 )
 from edformer.logs.dataset import blocks
+from edformer.logs.simulated_topics import described
 
 OPTIONS = 4
 PARTS = 5
@@ -72,7 +73,7 @@ class Simulation:
         self.event_count = int(lengths.sum())
         self.block_count = len(self._ranges)
         self.wrong_keys = frozenset(map(str, np.flatnonzero(bank.key != bank.answer)))
-        self.catalogue = Catalogue(
+        numbered = Catalogue(
             {
                 str(question): Content(_part(tag), tuple(map(str, dict.fromkeys([tag, second]))), int(key))
                 for question, (tag, second, key) in enumerate(
@@ -81,6 +82,7 @@ class Simulation:
             },
             {str(tag): Content(_part(tag), (str(tag),)) for tag in range(TAGS)},
         )
+        self.catalogue = described(numbered)
 
     @cached_property
     def digest(self) -> str:

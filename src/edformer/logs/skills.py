@@ -46,7 +46,7 @@ def with_skills(
     kind = catalogue.skill_kind
     # Part 3's name is not tag 3's.
     inherited = earlier.skills if earlier.skill_kind == kind else {}
-    ids = _skill_ids(catalogue, inherited, asked)
+    ids = _skill_ids(catalogue, inherited, asked if any(tables) else tuple)
     skills = {
         id_: skill._replace(requires=tuple(other for other in skill.requires if other in ids))
         for id_, skill in inherited.items()

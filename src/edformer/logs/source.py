@@ -14,7 +14,8 @@ from edformer.logs.blocks import BLOCK_EVENTS, digest_of
 from edformer.logs.dataset import Dataset, LoadedDataset, blocks
 from edformer.logs.doubts import Doubts
 from edformer.logs.formats.hdf5 import PreparedDataset, PreparedWriter, is_prepared
-from edformer.logs.layouts.catalogues import completed, read_catalogue
+from edformer.logs.layouts.catalogues import read_catalogue
+from edformer.logs.layouts.skill_names import read_skills
 from edformer.logs.notes import Notes, Warn
 from edformer.logs.options import ReadOptions
 from edformer.logs.reader import LogReader
@@ -31,11 +32,12 @@ def open_log(
     lectures: Path | None = None,
     options: ReadOptions = _DEFAULTS,
     *,
+    skills: Path | None = None,
     known: Catalogue | None = None,
     warn: Warn = lambda message: None,
 ) -> Dataset:
     """`known` is a model's catalogue. It supplies what the catalogue files leave out."""
-    source = find_source(path, questions, lectures, options, known=known, warn=warn)
+    source = find_source(path, questions, lectures, options, skills=skills, known=known, warn=warn)
     if isinstance(source, PreparedDataset):
         return source
     [log] = source.histories([pl.concat(source.rows(), rechunk=True)])
@@ -54,18 +56,20 @@ def find_source(
     lectures: Path | None = None,
     options: ReadOptions = _DEFAULTS,
     *,
+    skills: Path | None = None,
     known: Catalogue | None = None,
     warn: Warn = lambda message: None,
 ) -> Source:
     """Reads the catalogue files, and none of the log's rows yet."""
     notes = Notes(warn)
     given = read_catalogue(questions, lectures, options, notes.say)
+    described = read_skills(skills, options, notes.say) if skills else {}
     if is_prepared(path):
         if options != _DEFAULTS:
             warn(f"{path} is already prepared, so the reading options apply only to catalogue files")
-        return PreparedDataset(path, given, known or Catalogue(), notes)
-    files = [file for file in (questions, lectures) if file]
-    return LogReader(path, completed(given, known or Catalogue()), options, notes, files)
+        return PreparedDataset(path, given, known or Catalogue(), described, notes)
+    files = [file for file in (questions, lectures, skills) if file]
+    return LogReader(path, given, known or Catalogue(), described, options, notes, files)
 
 
 @contextmanager

@@ -72,6 +72,10 @@ class Summary:
     median_gap_seconds: float | None = None  # between a learner's containers, in the first block
     questions: int = 0
     questions_in_catalogue: int = 0
+    titled_questions: int = 0
+    retired_questions: int = 0
+    named_skills: int = 0
+    requirements: int = 0
     parts: int = 0
     tags: list[str] = field(default_factory=list)
     digest: str = ""
@@ -87,14 +91,15 @@ class Tally:
 
     def summary(self, catalogue: Catalogue) -> Summary:
         summary = self._summary
-        listed = [
-            content
-            for id_ in self._questions
-            if (content := catalogue.questions.get(id_, Content())) != Content()
-        ]
+        met = [catalogue.questions.get(id_, Content()) for id_ in self._questions]
+        listed = [one for one in met if one.part or one.tags or one.correct_option is not None]
         summary.learners, summary.events = len(self._lengths), sum(self._lengths)
         summary.median_history, summary.longest_history = int(np.median(self._lengths)), max(self._lengths)
         summary.questions, summary.questions_in_catalogue = len(self._questions), len(listed)
+        summary.titled_questions = sum(content.title is not None for content in met)
+        summary.retired_questions = sum(bool(content.retired) for content in met)
+        summary.named_skills = sum(skill.name is not None for skill in catalogue.skills.values())
+        summary.requirements = sum(len(skill.requires) for skill in catalogue.skills.values())
         summary.parts = len({content.part for content in listed} - {None})
         summary.tags = sorted({tag for content in listed for tag in content.tags}, key=lambda t: (len(t), t))
         return summary

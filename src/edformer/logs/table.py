@@ -135,7 +135,7 @@ class LogTable:
         if not self._one_learner and not found.keys() & {"outcome", "option", "time"}:
             raise EdFormerError(
                 f"{heading.place}: no column holds a learner, an answer or a time. If the file is a "
-                "catalogue, give it with --questions or --lectures; otherwise move it out, "
+                "catalogue, give it with --questions, --lectures or --skills; otherwise move it out, "
                 "or name its columns with --column"
             )
         return chunk.adding({FILE_NAME: pl.col(NAME) if NAME in chunk.frame else pl.lit(stem(self._path))})

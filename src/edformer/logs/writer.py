@@ -22,6 +22,7 @@ from edformer.logs.layouts.columns import POSITION
 from edformer.spreadsheet import as_text
 
 _EMPTY = Log([], np.zeros(1, np.int64), blank_events(0), {})
+_YES_OR_NO: dict[bool | None, str] = {True: "yes", False: "no"}
 
 
 def write_log(path: Path, logs: Iterable[Log], *, exact: bool = True) -> None:
@@ -84,8 +85,11 @@ def riiid_frame(log: Log, escape: Callable[[str], str]) -> pl.DataFrame:
 def write_catalogue(questions: Path, lectures: Path, catalogue: Catalogue) -> None:
     _write_rows(
         questions,
-        ["question_id", "correct_answer", "part", "tags"],
-        ([id_, c.correct_option, c.part, " ".join(c.tags)] for id_, c in catalogue.questions.items()),
+        ["question_id", "correct_answer", "part", "tags", "title", "retired"],
+        (
+            [id_, c.correct_option, c.part, " ".join(c.tags), c.title, _YES_OR_NO.get(c.retired)]
+            for id_, c in catalogue.questions.items()
+        ),
     )
     _write_rows(
         lectures,
@@ -94,6 +98,15 @@ def write_catalogue(questions: Path, lectures: Path, catalogue: Catalogue) -> No
     )
 
 
+def write_skills(path: Path, catalogue: Catalogue) -> None:
+    _write_rows(
+        path,
+        ["skill_id", "name", "requires"],
+        ([id_, skill.name, ";".join(skill.requires)] for id_, skill in catalogue.skills.items()),
+    )
+
+
 def _write_rows(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
+    escaped = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(chain([header], rows))
+        csv.writer(file, lineterminator="\n").writerows(chain([header], escaped))

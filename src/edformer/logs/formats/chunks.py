@@ -129,6 +129,6 @@ def place_of(frame: pl.DataFrame, row: int) -> str:
     return f"{frame[FILE][row]} {frame[LINE][row]}"
 
 
-def header_rank(row: Sequence[str], vocabulary: Vocabulary) -> tuple[int, int]:
+def header_rank(row: Sequence[str], vocabulary: Vocabulary) -> tuple[float, int]:
     """Of the first rows, the earliest with the highest rank is the header."""
     return vocabulary.count(row), min(2, sum(bool(cell.strip()) for cell in row))

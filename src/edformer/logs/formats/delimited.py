@@ -56,7 +56,7 @@ def read_delimited(path: Path, pieces: Iterator[str], vocabulary: Vocabulary | N
 
 def _find_heading(path: Path, start: io.StringIO, vocabulary: Vocabulary) -> tuple[Heading, int]:
     """Leaves `start` at the line after the header, and gives that line's number."""
-    best, found = (-1, -1), None
+    best, found = (-1.0, -1), None
     for separator in _SEPARATORS:
         start.seek(0)
         reader = csv.reader(iter(start.readline, ""), delimiter=separator, skipinitialspace=True)

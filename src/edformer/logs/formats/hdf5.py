@@ -17,10 +17,12 @@ import orjson
 
 from edformer.catalogue import Catalogue
 from edformer.errors import EdFormerError, NewerFormat
-from edformer.events import Log
+from edformer.events import LECTURE, Log
+from edformer.ids import id_of
 from edformer.logs.formats.tables import HDF5_MARK, first_bytes
 from edformer.logs.layouts.catalogues import completed
 from edformer.logs.notes import Notes
+from edformer.logs.skills import SkillRows, rows_of, with_skills
 
 FORMAT = "edformer-log"
 VERSION = 2
@@ -108,7 +110,9 @@ def _load_json(group: h5py.Group, name: str) -> Any:
 class PreparedDataset:
     """Opens the file for each block, so it needs no closing and any thread may read."""
 
-    def __init__(self, path: Path, given: Catalogue, known: Catalogue, notes: Notes) -> None:
+    def __init__(
+        self, path: Path, given: Catalogue, known: Catalogue, skills: SkillRows, notes: Notes
+    ) -> None:
         """The catalogue files that are `given` win over the stored catalogue, and that over `known`."""
         self._path = path
         self.notes = notes
@@ -117,9 +121,7 @@ class PreparedDataset:
                 raise EdFormerError(f"{path} is an HDF5 file that `edformer prepare` did not write")
             if file.attrs["version"] > VERSION:
                 raise NewerFormat(str(path), int(file.attrs["version"]), VERSION)
-            self.catalogue = completed(
-                completed(given, Catalogue.from_json(_load_json(file, "catalogue"))), known
-            )
+            own = Catalogue.from_json(_load_json(file, "catalogue"))
             self.digest = str(file.attrs["digest"])
             self.has_row_ids = bool(file.attrs["has_row_ids"])
             self.event_count = int(file.attrs["event_count"])
@@ -129,6 +131,9 @@ class PreparedDataset:
             stored = _load_json(file, "notes") if self.holds_notes else []
         for note in stored:
             notes.say(note)
+        whole = with_skills(completed(completed(given, own), known), own, [], self._asked, notes.say)
+        tables = [rows_of(whole.skills, str(path)), skills]
+        self.catalogue = with_skills(whole, known, tables, self._asked, notes.say)
 
     def block(self, index: int) -> Log:
         with self._open() as file:
@@ -137,6 +142,11 @@ class PreparedDataset:
             block = file["blocks"][str(index)]
             text = _load_json(block, "text")
             return Log(text["learners"], block["offsets"][:], block["events"][:], dict(text["names"]))
+
+    def _asked(self) -> Iterator[str]:
+        for log in map(self.block, range(self.block_count)):
+            codes = np.unique(log.events["content"][log.events["kind"] != LECTURE])
+            yield from (str(id_of(code, log.names)) for code in codes.tolist())
 
     @contextmanager
     def _open(self) -> Iterator[h5py.File]:

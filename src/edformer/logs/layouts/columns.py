@@ -55,8 +55,20 @@ QUESTION_HEADERS = {
     "key": "correct_answer correct_option answer_key key",
     "tags": _TAGS,
     "part": _PART,
+    "title": "title question_title item_title problem_title exercise_title",
+    "retired": "retired is_retired",
 }
 LECTURE_HEADERS = {"id": "lecture_id lecture video_id content_id id", "tags": _TAGS, "part": _PART}
+SKILL_HEADERS = {
+    "id": "skill_id tag_id kc_id concept_id topic_id skill_code id code skill tag kc concept topic "
+    "part_id part question_id item_id content_id skill_name name",
+    "name": "name skill_name tag_name kc_name concept_name topic_name part_name title label skill",
+    "requires": "requires required_skills requirements prerequisites prerequisite prerequisite_ids "
+    "prerequisite_id prerequisite_skills prereqs depends_on needs",
+}
+
+# Any table may have such columns, so they say little of which row is the header or which sheet is meant.
+_WEAK = {"title", "retired"}
 
 _TIMED = {"time", "elapsed", "prior_elapsed"}
 _UNITS: dict[TimeUnit, str] = {
@@ -102,18 +114,20 @@ class Vocabulary:
     usual: Mapping[str, str]
     named: Mapping[str, str]
 
-    def count(self, header: Sequence[str]) -> int:
-        """How many fields a row would give as the header."""
-        return len(self.candidates(header))
+    def count(self, header: Sequence[str]) -> float:
+        """How many fields a row would give as the header. Weak ones count only beside a lone id."""
+        found = self.candidates(header).keys()
+        strong = len(found - _WEAK)
+        return strong + 0.5 if strong == 1 and found & _WEAK else strong
 
     def find(self, header: Sequence[str], place: str) -> dict[str, list[int]]:
-        """The columns of each field that is present. Only tags can have several."""
+        """The columns of each field that is present. Only tags and titles can have several."""
         found = self.candidates(header)
         for field, name in self.named.items():
             if name and field not in found:
                 raise EdFormerError(f"{place}: no column is named {name!r}; {describe(header)}")
         for field, columns in found.items():
-            if len(columns) > 1 and field != "tags":
+            if len(columns) > 1 and field not in ("tags", "title"):
                 raise EdFormerError(
                     f"{place}: {len(columns)} columns are named {header[columns[0]]!r}: rename one"
                 )

@@ -14,11 +14,11 @@ def parts_of(chunk: Chunk, column: int) -> pl.Series:
     return chunk.parse(column, _label, pl.String, normalised(chunk.text(column)))
 
 
-def tags_of(chunk: Chunk, columns: list[int], options: ReadOptions) -> pl.Series:
-    """Each row's tags, joined by LIST_SEPARATOR."""
+def tags_of(chunk: Chunk, columns: list[int], options: ReadOptions, *, lists: bool = False) -> pl.Series:
+    """Each row's tags, joined by LIST_SEPARATOR. With `lists`, any header is read as a plural one is."""
     header = chunk.heading.names[columns[0]]
     separator = options.tag_separator or (LIST_SEPARATOR if is_datashop_skill(header) else None)
-    plural = plain(header).endswith("s")
+    plural = lists or plain(header).endswith("s")
 
     def parse(cell: str) -> str | None:
         labels = (_label(item) for item in _items(cell, separator, plural))

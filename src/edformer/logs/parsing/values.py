@@ -20,6 +20,11 @@ _TRUE = "true t yes y correct right pass passed wahr vrai verdadero verdadeiro v
 _FALSE = "false f no n incorrect wrong fail failed falsch faux falso onwaar nein non ✗ ✘"
 _TRUTH = dict.fromkeys(_TRUE.split(), 1) | dict.fromkeys(_FALSE.split(), 0)
 _OUTCOMES = _TRUTH | {"hint": 0} | dict.fromkeys(["pending", "skipped", "unanswered", "study"], UNKNOWN)
+_RETIRED = (
+    _TRUTH
+    | dict.fromkeys(["retired", "x", "sí", "sì", "si", "sim"], 1)
+    | dict.fromkeys(["not retired", "active", "in use", "não", "nee"], 0)
+)
 _KINDS = _TRUTH | {"question": QUESTION, "lecture": LECTURE}
 
 _NUMBER = {
@@ -148,6 +153,15 @@ def truth(text: str) -> int:
     if value not in (0, 1, UNKNOWN):
         raise ValueError("is neither true nor false")
     return int(value or 0)
+
+
+def retired(text: str) -> bool | None:
+    if is_blank(text):
+        return None
+    value = _RETIRED.get(text.lower(), _whole(text))
+    if value not in (0, 1):
+        raise ValueError("is neither yes nor no; --column questions.retired= leaves the column out")
+    return bool(value)
 
 
 def kind(text: str) -> int:

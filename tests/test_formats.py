@@ -100,6 +100,6 @@ def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_pa
 def test_a_learner_in_a_newer_format_is_refused(stored):
     with closing(open_store(stored)) as store:
         ((version, (head,)),) = store.read([Read("u:7", ["h"])])
-        store.write([Write("u:7", version, b"later", {"h": with_checksum("h", b"\x03" + head[1:])})])
-        with pytest.raises(NewerFormat, match=r"format version 3.*upgrade EdFormer"):
+        store.write([Write("u:7", version, b"later", {"h": with_checksum("h", b"\x04" + head[1:])})])
+        with pytest.raises(NewerFormat, match=r"format version 4.*upgrade EdFormer"):
             list(export_logs(store, on_damaged=print))

@@ -1,5 +1,6 @@
 """The bodies of requests. Riiid's column names stop here."""
 
+import math
 from typing import Annotated, Any, Literal, TypeVar
 
 import orjson
@@ -10,7 +11,10 @@ from pydantic import (
     Field,
     GetPydanticSchema,
     ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
 )
+from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
 from edformer.errors import EdFormerError, TooLarge
@@ -46,6 +50,14 @@ def _parse_list(value: Any) -> Any:
         raise ValueError('text here must be a list, such as "[1, 0, -1]"') from None
 
 
+def _nan_if_wrong(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Answers may hold any other field, so a client may have an `elapsed_time` of its own, such as "0:12"."""
+    try:
+        return validate(value)
+    except ValidationError:
+        return math.nan
+
+
 _Outcomes = Annotated[list[Annotated[int, Field(ge=-1, le=1)] | None], Field(fail_fast=True)] | None
 _Options = Annotated[list[Option | None], Field(fail_fast=True)] | None
 Outcomes = Annotated[_Outcomes, BeforeValidator(_parse_list, json_schema_input_type=_Outcomes | str)]
@@ -78,6 +90,7 @@ class Row(Moment, GroupFields):
     row_id: Id | None = None
     content_type_id: Annotated[int, Field(ge=0, le=1, description="0 for a question, 1 for a lecture.")] = 0
     task_container_id: Id | None = None
+    answered_correctly: SkipJsonSchema[Any] = None  # read only to warn that it is ignored
 
 
 class PredictRequest(Body, GroupFields):
@@ -103,6 +116,7 @@ class EventAnswer(BaseModel):
     row_id: Id
     answered_correctly: Annotated[int, Field(ge=0, le=1)]
     user_answer: Option | None = None
+    elapsed_time: Annotated[Elapsed | None, WrapValidator(_nan_if_wrong)] = None
 
 
 class FeedbackRequest(Body):

@@ -57,6 +57,14 @@ class Change:
     group: GroupRef | None = None  # under which the rows are remembered
     answers: dict[str, list[Answer]] = field(default_factory=dict)  # by learner
     positional: Positional | None = None  # in place of `answers`
+    answered: bool = False  # whether the answers are those of the rows, by position, and so follow them
+    trial: bool = False  # whether the answers stay out of the live scores
+    ignored_outcomes: int = 0  # on rows that take none
+    ignored_times: int = 0  # that are no durations
+
+    @property
+    def rows_field(self) -> str:
+        return "events" if self.answered else "rows"
 
     def group_keys(self) -> list[str]:
         own = [groups.group_key(self.group.code)] if self.group else []
@@ -70,6 +78,7 @@ class Job:
     change: Change
     scores: dict[int, list[float]] = field(default_factory=dict)  # by the row's position
     effects: dict[int, tuple[str, Effect]] = field(default_factory=dict)  # by the answer's, with its learner
+    added: int = 0  # how many of the rows were new
     error: EdFormerError | None = None
     committed: set[str] = field(default_factory=set)  # the learners whose part is done
     wrote: bool = False
@@ -95,7 +104,7 @@ class Part(NamedTuple):
     def field(self) -> str:
         """Where the request first names this learner."""
         if self.arrivals:
-            return f"rows[{self.arrivals[0].position}].user_id"
+            return f"{self.job.change.rows_field}[{self.arrivals[0].position}].user_id"
         position, positional = self.answers[0].position, self.job.change.positional
         return f"{positional.outcomes_field}[{position}]" if positional else f"answers[{position}].user_id"
 

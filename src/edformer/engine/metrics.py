@@ -42,6 +42,10 @@ class Metrics:
             "long_container_events", f"Events that joined a container of {LONG_CONTAINER} or more."
         )
         self.times_like_seconds = counter("times_like_seconds", "Events whose time seems to be in seconds.")
+        self.ignored_outcomes = counter("ignored_outcomes", "Rows sent to /predict with an outcome.")
+        self.ignored_elapsed_times = counter(
+            "ignored_elapsed_times", "Answers sent to /feedback with an elapsed_time that is no duration."
+        )
         self._hits = counter("cache_hits", "Windows scored by a cached step.")
         self._misses = counter("cache_misses", "Windows computed in full.")
         self._log_loss = counter("live_log_loss", "The sum of log loss over first outcomes.")

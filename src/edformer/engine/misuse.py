@@ -1,9 +1,11 @@
 """Signs that a client sends its rows wrongly. Each is counted in a metric, and warned of once."""
 
 import logging
+from collections.abc import Sequence
 
 from prometheus_client import Counter
 
+from edformer.engine.changes import Change
 from edformer.engine.metrics import Metrics
 from edformer.events import LONG_CONTAINER, NO_TIME
 from edformer.features.featuriser import FeatureSettings
@@ -24,6 +26,15 @@ _SECONDS = (
     "a timestamp looks like seconds, and the model reads milliseconds: it would take a day for a minute and "
     "a half. Multiply times by 1000. edformer_times_like_seconds_total counts further cases."
 )
+_OUTCOME = (
+    "a row sent to /predict has answered_correctly, which is ignored: the question stays pending until "
+    "/feedback gives its outcome. /events records both at once. edformer_ignored_outcomes_total counts "
+    "further cases."
+)
+_ELAPSED_TIME = (
+    "an answer sent to /feedback has an elapsed_time that is not a number of milliseconds from 0 up. The "
+    "outcome is recorded without it. edformer_ignored_elapsed_times_total counts further cases."
+)
 
 
 class MisuseWatch:
@@ -37,6 +48,12 @@ class MisuseWatch:
             history = applied.learner.history
             count = sum(self._in_seconds(history, index) for index in range(known, history.stop))
             self._count(self._metrics.times_like_seconds, count, _SECONDS)
+
+    def check_ignored(self, changes: Sequence[Change]) -> None:
+        """Looks at requests that have been carried out."""
+        for change in changes:
+            self._count(self._metrics.ignored_outcomes, change.ignored_outcomes, _OUTCOME)
+            self._count(self._metrics.ignored_elapsed_times, change.ignored_times, _ELAPSED_TIME)
 
     def _in_seconds(self, history: History, index: int) -> bool:
         time = history.time(index)

@@ -1,6 +1,6 @@
-"""`/predict` and `/feedback`, from the store to the network and back. `Recorder.attempt` is the path."""
+"""`/predict`, `/feedback` and `/events`, from the store to the network and back, in `Recorder.attempt`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,6 +17,7 @@ from edformer.features.specification import Tokens
 from edformer.features.window import Span
 from edformer.inference.cache import CacheSlot
 from edformer.inference.runner import WINDOWS_AT_ONCE, Runner, Window
+from edformer.learners.answered import Answered, apply_answered
 from edformer.learners.learner import Applied, Learner, apply, with_predictions
 from edformer.learners.loading import Loaded
 from edformer.learners.repository import Repository, Transaction
@@ -31,6 +32,20 @@ class Update:
     applied: Applied
     questions: list[tuple[int, int]]  # the index in the history, and the position in the request, of each
     scores: dict[int, list[float]]  # by index
+    answered: Answered | None = None  # if the rows came with their answers
+
+    def views(self) -> Iterable[tuple[Learner, list[int]]]:
+        """The states to score from, each with the indices of its questions."""
+        if self.answered:
+            return self.answered.views()
+        return [(self.applied.learner, [index for index, _ in self.questions])] if self.questions else ()
+
+    def outcomes(self) -> list[tuple[float, int]]:
+        """Each prediction that has got its first outcome, and that outcome."""
+        if not self.answered:
+            return self.applied.outcomes
+        new = [(self.scores[index][0], answer.outcome) for index, answer in self.answered.new.items()]
+        return [] if self.part.job.change.trial else self.applied.outcomes + new
 
     def result(self) -> Learner:
         """The new state, with the predictions that its new events were served."""
@@ -66,6 +81,7 @@ class Recorder:
             for job in jobs:
                 if not job.finished:
                     job.fail(error)
+        self._misuse.check_ignored([job.change for job in jobs if not job.error])
 
     def attempt(self, jobs: Sequence[Job], transaction: Transaction) -> None:
         """Does what is left of the jobs. It is run again if the transaction loses a race."""
@@ -95,7 +111,7 @@ class Recorder:
             update.scores.update(enumerate(own.tolist(), span.first))
 
     def _count(self, updates: Sequence[Update]) -> None:
-        self._metrics.count_outcomes([pair for update in updates for pair in update.applied.outcomes])
+        self._metrics.count_outcomes([pair for update in updates for pair in update.outcomes()])
         for update in updates:
             self._misuse.check(update.applied, update.loaded.record().learner.history.stop)
 
@@ -104,28 +120,32 @@ def _apply(parts: Sequence[Part], states: Sequence[Loaded]) -> list[Update]:
     """The updates of those jobs that every one of their learners accepts."""
     updates = []
     for part, loaded in zip(parts, states, strict=True):
-        change = part.job.change
         try:
             if not part.job.finished:
-                learner = loaded.record().learner
-                applied = apply(learner, part.answers, part.arrivals, change.names, change.group)
-                arrivals = zip(applied.indices, part.arrivals, strict=True)
-                questions = [
-                    (index, position) for index, (position, event) in arrivals if event.kind == QUESTION
-                ]
-                updates.append(Update(part, loaded, applied, sorted(questions), {}))
+                updates.append(_update(part, loaded))
         except EdFormerError as error:
             error.field = error.field or part.field()
             part.job.fail(error)
     return [update for update in updates if not update.part.job.finished]
 
 
+def _update(part: Part, loaded: Loaded) -> Update:
+    change, learner = part.job.change, loaded.record().learner
+    if change.answered:
+        answered = apply_answered(learner, part.arrivals, part.answers, change.names)
+        questions = [(index, answer.position) for index, answer in answered.new.items()]
+        return Update(part, loaded, answered.applied, questions, {}, answered)
+    applied = apply(learner, part.answers, part.arrivals, change.names, change.group)
+    arrivals = zip(applied.indices, part.arrivals, strict=True)
+    questions = [(index, position) for index, (position, event) in arrivals if event.kind == QUESTION]
+    return Update(part, loaded, applied, sorted(questions), {})
+
+
 def _windows(featuriser: Featuriser, updates: Sequence[Update]) -> Iterator[_Wanted]:
     """One for each anchor among a learner's questions, with its fingerprints but not yet its tokens."""
     for update in updates:
-        if update.questions:
-            spans = featuriser.spec.window.spans_of([index for index, _ in update.questions])
-            learner = update.applied.learner
+        for learner, questions in update.views():
+            spans = featuriser.spec.window.spans_of(questions)
             history, owner = update.loaded.record().slice(learner), (update.part.learner_id, learner.birth)
             for span, prints in zip(spans, featuriser.fingerprints(history, spans), strict=True):
                 yield _Wanted(update, history, span, Window(owner, prints, span.first - span.start))
@@ -163,6 +183,7 @@ def _commit(
         committed.append(update)
         job.committed.add(learner_id)
         job.wrote |= update.loaded.key in transaction.written
+        job.added += update.applied.learner.history.stop - update.loaded.record().learner.history.stop
         for index, position in update.questions:
             job.scores[position] = update.scores[index]
         for answer, effect in zip(answers, update.applied.effects, strict=True):

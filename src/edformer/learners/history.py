@@ -1,6 +1,7 @@
 """A run of one learner's events, packed so that a request can copy it and add to it in microseconds."""
 
 import math
+import re
 import struct
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ _CODE = struct.Struct("<q")
 _OFFSETS = {name: place[1] for name, place in (EVENT.fields or {}).items()}
 _CONTAINER, _OUTCOME, _OPTION = _OFFSETS["container"], _OFFSETS["outcome"], _OFFSETS["option"]
 _SEARCHED_BYTES = 256 * _SIZE  # a longer history is worth an index
+_TIMING = re.compile(rb"\t.*")
 
 
 class Entry(NamedTuple):
@@ -30,13 +32,21 @@ class Entry(NamedTuple):
     group: int  # the code of the group that brought it, or 0
 
 
+class Timing(NamedTuple):
+    elapsed: float | None = None  # ms spent on this question
+    derived: bool = False  # whether its `prior_elapsed` comes from earlier times, and not from the client
+
+
+_NO_TIMING = Timing()
+
+
 @dataclass(slots=True)
 class History:
     """The events from index `start` on. Indices always count from the learner's first event."""
 
     start: int
     packed: bytearray  # an ENTRY for each event
-    texts: bytearray  # a line for each event: see `id_line`
+    texts: bytearray  # a line for each event: its `id_line`, with a tab and its `Timing` if it has one
     _indices: dict[int, int] | None = field(default=None, compare=False, repr=False)  # by row code
 
     @property
@@ -92,8 +102,14 @@ class History:
         """The text of every hashed code."""
         events = self.events()
         codes = np.column_stack([events["row"], events["content"], events["container"]])
-        texts = orjson.loads(b"[%s]" % b",".join(filter(None, self.texts.split(b"\n"))))
+        lines = _TIMING.sub(b"", self.texts).split(b"\n")
+        texts = orjson.loads(b"[%s]" % b",".join(filter(None, lines)))
         return dict(zip(codes[codes >= FIRST_HASHED].tolist(), texts, strict=True))
+
+    def timings(self, start: int) -> list[Timing]:
+        """Those of the events from `start` on."""
+        texts = (line.partition(b"\t")[2] for line in self._lines(start))
+        return [Timing(*orjson.loads(b"[%s]" % text)) if text else _NO_TIMING for text in texts]
 
     def append(self, event: Event, group: int, names: Mapping[int, str]) -> int:
         """Gives the event's index."""
@@ -116,10 +132,25 @@ class History:
     def set_prediction(self, index: int, prediction: float) -> None:
         struct.pack_into("<f", self.packed, self._offset(index) + EVENT.itemsize, prediction)
 
+    def set_prior_elapsed(self, index: int, elapsed: float) -> None:
+        struct.pack_into("<f", self.packed, self._offset(index) + _OFFSETS["prior_elapsed"], elapsed)
+
+    def set_timings(self, start: int, timings: Sequence[Timing]) -> None:
+        """Those of the events from `start` on."""
+        lines = self._lines(start)
+        del self.texts[len(self.texts) - sum(map(len, lines)) - len(lines) :]
+        for line, timing in zip(lines, timings, strict=True):
+            text = b"" if timing == _NO_TIMING else b"\t" + orjson.dumps(tuple(timing))[1:-1]
+            self.texts += line.partition(b"\t")[0] + text + b"\n"
+
     def without(self, index: int) -> "History":
         before, _, after = self.parts([self.start, index, index + 1, self.stop])
         before.extend(after)
         return before
+
+    def _lines(self, start: int) -> list[bytearray]:
+        count = self.stop - start
+        return self.texts.rsplit(b"\n", count + 1)[-count - 1 : -1]
 
     def _offset(self, index: int) -> int:
         if index < self.start:
@@ -128,7 +159,7 @@ class History:
 
 
 def id_line(codes: Collection[int], names: Mapping[int, str]) -> bytes:
-    """The text of those codes that are hashed: JSON strings, which escape line breaks, between commas."""
+    """The text of the hashed codes: JSON strings, which escape tabs and line breaks, between commas."""
     if max(codes) < FIRST_HASHED:
         return b"\n"
     return b",".join([orjson.dumps(names[code]) for code in codes if code >= FIRST_HASHED]) + b"\n"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from edformer.errors import Conflict, EdFormerError, NotFound
 from edformer.events import LONG_CONTAINER, QUESTION, UNKNOWN, Event, container_places
+from edformer.learners.elapsed import Carry, carry_at, record_times
 from edformer.learners.history import History
 
 _CLOCK_SLACK = 60  # seconds by which servers' clocks may differ
@@ -20,6 +21,7 @@ class Learner:
     birth: bytes  # random, so it tells an erased learner from a new one with their id
     history: History  # the latest events, or all of them
     other_groups: Mapping[int, float]  # groups that name the learner but brought no event, and their expiry
+    carry: Carry | None = None  # of the events before `history`; None if no answer ever came with its time
 
 
 class Answer(NamedTuple):
@@ -28,6 +30,7 @@ class Answer(NamedTuple):
     outcome: int
     option: int = UNKNOWN
     corrects: bool = False  # whether it may replace an earlier outcome
+    elapsed: float | None = None  # ms spent on the question
 
 
 class Arrival(NamedTuple):
@@ -54,9 +57,9 @@ class Applied:
     crowded: int  # new events that joined a container of LONG_CONTAINER events or more
 
 
-def row_field(arrival: Arrival) -> str:
+def row_field(arrival: Arrival, listed_as: str = "rows") -> str:
     """The field that an error about the arrival's row id names."""
-    return f"rows[{arrival.position}].row_id"
+    return f"{listed_as}[{arrival.position}].row_id"
 
 
 def apply(
@@ -65,6 +68,7 @@ def apply(
     arrivals: Sequence[Arrival],
     names: Mapping[int, str],
     group: GroupRef | None = None,
+    listed_as: str = "rows",
 ) -> Applied:
     """First the answers, then the arrivals. Any event that they name must be in `learner.history`.
 
@@ -72,9 +76,13 @@ def apply(
     """
     history, other_groups = learner.history.copy(), learner.other_groups
     outcomes: list[tuple[float, int]] = []
-    effects, indices = [], []
+    effects: list[Effect] = []
+    indices, times = [], {}  # `times`: by the answer's place, its event's index and its time
     for answer in answers:
-        effects.append(_answer(history, history.find(answer.row), answer, outcomes))
+        index = history.find(answer.row)
+        if answer.elapsed is not None and index is not None:
+            times[len(effects)] = index, answer.elapsed
+        effects.append(_answer(history, index, answer, outcomes))
     for arrival in arrivals:
         position, event = arrival
         if (index := history.find(event.row)) is None:
@@ -83,15 +91,31 @@ def apply(
         indices.append(index)
         first = history.get(index)
         if (first.event.content, first.event.kind) != (event.content, event.kind):
-            raise Conflict("this learner already has this row_id, with other content", row_field(arrival))
+            field = row_field(arrival, listed_as)
+            raise Conflict("this learner already has this row_id, with other content", field)
         if group and group.code != first.group:
             other_groups = _remembering(other_groups, group)
         if event.kind == QUESTION and event.outcome != UNKNOWN:
             _answer(history, index, Answer(position, event.row, event.outcome, event.option), outcomes)
-    changed = Learner(learner.birth, history, other_groups)
-    return Applied(
-        changed, effects, indices, outcomes, _crowded(history, learner.history.stop) if arrivals else 0
-    )
+    carry, known = learner.carry, learner.history.stop
+    if times or (carry and history.stop > known):
+        carry = carry or Carry()
+        for at, news in zip(times, record_times(history, carry, known, list(times.values())), strict=True):
+            effects[at] = Effect.APPLIED if news else effects[at]
+    changed = Learner(learner.birth, history, other_groups, carry)
+    return Applied(changed, effects, indices, outcomes, _crowded(history, known) if arrivals else 0)
+
+
+def as_next(learner: Learner, event: Event) -> Event:
+    """A question as it would be recorded if it came next, in a new container."""
+    if learner.carry is None or not math.isnan(event.prior_elapsed):
+        return event
+    spent = carry_at(learner.history, learner.carry, learner.history.stop).latest
+    return event._replace(prior_elapsed=spent.mean())
+
+
+def with_whole_history(learner: Learner, history: History) -> Learner:
+    return replace(learner, history=history, carry=learner.carry and Carry())
 
 
 def with_predictions(learner: Learner, predictions: Iterable[tuple[int, float]]) -> Learner:
@@ -99,7 +123,7 @@ def with_predictions(learner: Learner, predictions: Iterable[tuple[int, float]])
     history = learner.history.copy()
     for index, prediction in predictions:
         history.set_prediction(index, prediction)
-    return Learner(learner.birth, history, learner.other_groups)
+    return Learner(learner.birth, history, learner.other_groups, learner.carry)
 
 
 def without_event(learner: Learner, row: int, now: float, group_lifetime: float) -> Learner:
@@ -109,7 +133,10 @@ def without_event(learner: Learner, row: int, now: float, group_lifetime: float)
         raise NotFound("this learner has no such event", "row_id")
     if group := history.get(index).group:
         other_groups = _remembering(other_groups, GroupRef(group, now, group_lifetime))
-    return Learner(learner.birth, history.without(index), other_groups)
+    history = history.without(index)
+    if learner.carry:
+        record_times(history, learner.carry, index, ())
+    return Learner(learner.birth, history, other_groups, learner.carry)
 
 
 def groups_naming(learner: Learner) -> set[int]:

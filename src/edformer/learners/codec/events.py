@@ -12,10 +12,12 @@ from xxhash import xxh3_64_digest
 from edformer.errors import NewerFormat
 from edformer.learners.codec.buckets import BITMAP_BYTES
 from edformer.learners.codec.fields import Changes, Fields, damaged, intact, with_checksum
+from edformer.learners.elapsed import Carry, Spent, carry_at
 from edformer.learners.history import ENTRY, History
 from edformer.learners.learner import Learner
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+UNTIMED_VERSION = 2  # lacks only the times spent, so a learner who has none is still written in it
 CHUNK_EVENTS = 64
 
 # The head holds the tail's latest events, and TAIL its full pages, so that an event rewrites little.
@@ -24,10 +26,12 @@ _SIZE = ENTRY.itemsize
 _PAGE_BYTES = 32 * _SIZE
 
 # The format's version, birth, sealed events, the bitmap of their index, the checksum of TAIL, and the bytes
-# of TAIL, of the latest events and of the groups. Those two follow, then the texts, and last the head's
-# checksum. A later format must keep the version first and that checksum last, which tells it from damage.
+# of TAIL, of the latest events and of the groups. Those two follow, then in version 3 the carry, then the
+# texts, and last the head's checksum. A later format must keep the version first and that checksum last,
+# which tells it from damage.
 _HEAD = struct.Struct(f"<H8sQ{BITMAP_BYTES}s8sIII")
 _GROUP = struct.Struct("<qd")  # its code, and when it will have expired
+_CARRY = struct.Struct("<qdQdQ")
 
 
 def birth_of(head: bytes) -> bytes:
@@ -52,10 +56,14 @@ def decode_tail(fields: Fields) -> tuple[Learner, int]:
         )
     groups_at = _HEAD.size + latest_bytes
     texts_at = groups_at + group_bytes
+    groups = dict(_GROUP.iter_unpack(head[groups_at:texts_at])) if group_bytes else {}
+    carry = None
+    if version > UNTIMED_VERSION:
+        container, *sums = _CARRY.unpack_from(head, texts_at)
+        carry, texts_at = Carry(container, Spent(*sums[:2]), Spent(*sums[2:])), texts_at + _CARRY.size
     packed = bytearray(pages + head[_HEAD.size : groups_at])
     history = History(sealed, packed, _padded(head[texts_at:], len(packed) // _SIZE))
-    groups = dict(_GROUP.iter_unpack(head[groups_at:texts_at])) if group_bytes else {}
-    return Learner(birth, history, groups), int.from_bytes(bitmap)
+    return Learner(birth, history, groups, carry), int.from_bytes(bitmap)
 
 
 def encode_tail(learner: Learner, history: History, bitmap: int, stored: Fields) -> Changes:
@@ -66,8 +74,13 @@ def encode_tail(learner: Learner, history: History, bitmap: int, stored: Fields)
     split = max(0, len(packed) - 1) // _PAGE_BYTES * _PAGE_BYTES
     pages, latest = packed[:split], packed[split:]
     index, sizes = bitmap.to_bytes(BITMAP_BYTES), (split, len(latest), len(groups))
-    head = _HEAD.pack(FORMAT_VERSION, learner.birth, history.start, index, xxh3_64_digest(pages), *sizes)
-    changes: Changes = {HEAD: with_checksum(HEAD, head + latest + groups + _trimmed(history.texts))}
+    version, carried = UNTIMED_VERSION, b""
+    if carry := learner.carry:
+        if history.start > learner.history.start:
+            carry = carry_at(learner.history, carry, history.start)
+        version, carried = FORMAT_VERSION, _CARRY.pack(carry.container, *carry.latest, *carry.previous)
+    head = _HEAD.pack(version, learner.birth, history.start, index, xxh3_64_digest(pages), *sizes)
+    changes: Changes = {HEAD: with_checksum(HEAD, head + latest + groups + carried + _trimmed(history.texts))}
     if pages != (stored.get(TAIL) or b""):
         changes[TAIL] = bytes(pages) or None
     return changes
@@ -112,7 +125,7 @@ def encode_chunks(history: History, stop: int) -> Changes:
 
 
 def _trimmed(texts: bytearray) -> bytes:
-    """Line breaks at the end are not stored, so a learner whose ids are all integers has no texts."""
+    """Line breaks at the end are not stored, so a learner with only integer ids and no times has none."""
     return bytes(texts.rstrip(b"\n"))
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from edformer.learners.codec.buckets import Buckets
 from edformer.learners.codec.events import CHUNK_EVENTS
 from edformer.learners.codec.fields import Changes, Fields, intact
 from edformer.learners.history import History
-from edformer.learners.learner import Learner
+from edformer.learners.learner import Learner, with_whole_history
 
 _ROWS = Buckets("r", 8)  # the index of sealed row codes
 _NO_AGGREGATES = Aggregates(BEGINNING)
@@ -125,7 +125,7 @@ def decode(
     if reaches_back or record.outdated:
         if not has_all:
             return Lack(None, tail.stop)
-        whole = replace(learner, history=events.decode_history(fields, tail, 0, tail.stop))
+        whole = with_whole_history(learner, events.decode_history(fields, tail, 0, tail.stop))
         return _whole(fields, need, whole, record.outdated)
     if has_all:  # the rest would only take room
         record.fields = {name: fields.get(name) for name in need.first_fields() | more}

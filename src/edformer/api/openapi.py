@@ -6,17 +6,30 @@ from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from edformer.api.replies import ErrorReply
-from edformer.api.schemas import Body, FeedbackRequest, PredictRequest, RankRequest
+from edformer.api.schemas import (
+    Body,
+    EventsRequest,
+    FeedbackRequest,
+    NextRequest,
+    PredictRequest,
+    RankRequest,
+    SkillsRequest,
+)
 
 EXAMPLES: dict[type[Body], dict[str, Any]] = {
     PredictRequest: {"rows": [{"row_id": 1, "user_id": "example", "content_id": 41}]},
     FeedbackRequest: {"answers": [{"user_id": "example", "row_id": 1, "answered_correctly": 1}]},
+    EventsRequest: {
+        "events": [{"user_id": "example", "row_id": 2, "content_id": 42, "answered_correctly": 1}]
+    },
+    NextRequest: {"user_id": "example", "count": 3},
+    SkillsRequest: {"user_ids": ["example"]},
     RankRequest: {"user_id": "example", "candidates": [41, 42], "target": 0.7},
 }
 _REFERENCE = "#/components/schemas/{model}"
 _ERRORS = {
     401: "The API key is missing or wrong.",
-    404: "No such learner or event.",
+    404: "No such learner, event or question.",
     409: "The request contradicts what is recorded.",
     413: "A limit is exceeded.",
     422: "A field is wrong.",

@@ -69,6 +69,10 @@ class Client(Methods):
     def _post(self, route: str, body: dict[str, Any]) -> Any:
         return self._send("POST", route, encode(body))
 
+    def _get(self, route: str, id_: str | None, query: dict[str, Any]) -> Any:
+        given = urlencode({name: value for name, value in query.items() if value is not None})
+        return self._send("GET", f"{route.format(id_ and _segment(id_, 'id'))}?{given}")
+
     def _send(self, method: str, path: str, content: bytes | None = None, retry_seconds: float = 0) -> Any:
         deadline, pause, maybe_done = time.monotonic() + (retry_seconds or self._retry_seconds), 0.05, False
         while True:

@@ -4,17 +4,27 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self, overload
 
 import orjson
 
 from edformer.api.replies import (
+    EventsReply,
     FeedbackReply,
     HistoryReply,
     ModelReply,
     PredictReply,
     RankReply,
     UserReply,
+)
+from edformer.api.tutor_replies import (
+    ClassReply,
+    NextReply,
+    Question,
+    QuestionsReply,
+    SkillListReply,
+    SkillsReply,
+    UsersReply,
 )
 from edformer.errors import EdFormerError
 from edformer.ids import Id, new_row_id
@@ -52,7 +62,7 @@ class Methods(ABC):
     ) -> PredictReply:
         """Record rows and score their questions. A row without `row_id` gets one, so a retry is safe."""
         body = {
-            "rows": [{**row, "row_id": _row_id(row.get("row_id"))} for row in rows],
+            "rows": _with_row_ids(rows),
             "stream": stream,
             "group_num": group_num,
             "prior_group_answers_correct": _listed(prior_group_answers_correct),
@@ -78,6 +88,78 @@ class Methods(ABC):
             "responses": _listed(responses),
         }
         return self._post("/feedback", body)  # type: ignore[no-any-return]
+
+    def events(self, events: Iterable[Mapping[str, Any]], *, trial: bool = False) -> EventsReply:
+        """Record events that are already answered. One without `row_id` gets one, so a retry is safe."""
+        return self._post("/events", {"events": _with_row_ids(events), "trial": trial})  # type: ignore[no-any-return]
+
+    def next(
+        self,
+        user_id: Id,
+        *,
+        policy: Literal["practice", "review", "placement"] = "practice",
+        count: int = 1,
+        target: float = 0.7,
+        skills: Iterable[Id] | None = None,
+        candidates: Iterable[Id] | None = None,
+        part: Id | None = None,
+        exclude: Iterable[Id] | None = None,
+        timestamp: int | None = None,
+        prior_question_elapsed_time: float | None = None,
+        prior_question_had_explanation: bool | None = None,
+    ) -> NextReply:
+        """Choose what to ask. Nothing is recorded."""
+        body = {
+            "user_id": user_id,
+            "policy": policy,
+            "count": count,
+            "target": target,
+            "skills": _listed(skills),
+            "candidates": _listed(candidates),
+            "part": part,
+            "exclude": _listed(exclude),
+            "timestamp": timestamp,
+            "prior_question_elapsed_time": prior_question_elapsed_time,
+            "prior_question_had_explanation": prior_question_had_explanation,
+        }
+        return self._post("/next", body)  # type: ignore[no-any-return]
+
+    @overload
+    def skills(self) -> SkillListReply: ...
+    @overload
+    def skills(self, user_id: Id, at: int | None = None) -> SkillsReply: ...  # type: ignore[overload-overlap]
+    @overload
+    def skills(self, user_id: Iterable[Id], at: int | None = None) -> ClassReply: ...
+    def skills(self, user_id: Any = ..., at: int | None = None) -> Any:
+        """Where a learner, or each of several, stands in each skill. With none, the list of skills."""
+        if user_id is ...:
+            return self._get("/skills", None, {})
+        if isinstance(user_id, Iterable) and not isinstance(user_id, str | bytes):
+            return self._post("/skills", {"user_ids": list(user_id), "at": at})
+        return self._get("/users/{}/skills", id_text(user_id, "user_id"), {"at": at})
+
+    def users(self, prefix: Id = "", *, limit: int = 100, cursor: str | None = None) -> UsersReply:
+        """A page of the learners. Give its `next` as `cursor` for the one after."""
+        query = {
+            "prefix": "" if prefix == "" else id_text(prefix, "prefix"),
+            "limit": limit,
+            "cursor": cursor,
+        }
+        return self._get("/users", None, query)  # type: ignore[no-any-return]
+
+    def questions(
+        self, skill: Id | None = None, *, limit: int = 100, cursor: str | None = None
+    ) -> QuestionsReply:
+        """A page of the questions, or of one skill's."""
+        query = {
+            "skill": None if skill is None else id_text(skill, "skill"),
+            "limit": limit,
+            "cursor": cursor,
+        }
+        return self._get("/questions", None, query)  # type: ignore[no-any-return]
+
+    def question(self, content_id: Id) -> Question:
+        return self._get("/questions/{}", id_text(content_id, "content_id"), {})  # type: ignore[no-any-return]
 
     def rank(
         self,
@@ -132,11 +214,19 @@ class Methods(ABC):
     @abstractmethod
     def _post(self, route: str, body: dict[str, Any]) -> Any: ...
 
+    @abstractmethod
+    def _get(self, route: str, id_: str | None, query: dict[str, Any]) -> Any:
+        """The id stands for `{}` in the route."""
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _with_row_ids(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    return [{**row, "row_id": _row_id(row.get("row_id"))} for row in rows]
 
 
 def _row_id(given: object) -> object:

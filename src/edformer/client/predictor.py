@@ -10,18 +10,38 @@ from urllib.parse import quote
 
 import orjson
 
+from edformer.api.lists import Lists
 from edformer.api.operations import ChangeRequest, Operations
 from edformer.api.replies import HistoryReply, ModelReply, UserReply
-from edformer.api.schemas import FeedbackRequest, Page, PredictRequest, RankRequest, check_size, parse
+from edformer.api.schemas import (
+    EventsRequest,
+    FeedbackRequest,
+    NextRequest,
+    Page,
+    PredictRequest,
+    QuestionsQuery,
+    RankRequest,
+    SkillsQuery,
+    SkillsRequest,
+    UsersQuery,
+    check_size,
+    parse,
+)
+from edformer.api.tutoring import Tutoring
 from edformer.client.methods import Methods, encode, id_text
 from edformer.engine.engine import Engine, Model
 from edformer.engine.settings import Settings
+from edformer.engine.slices import finish
 from edformer.errors import EdFormerError
 from edformer.ids import Id, as_id
 from edformer.inference.options import BackendName, Device
 from edformer.stores.urls import open_store
 
-_CHANGES: Mapping[str, type[ChangeRequest]] = {"/predict": PredictRequest, "/feedback": FeedbackRequest}
+_CHANGES: Mapping[str, type[ChangeRequest]] = {
+    "/predict": PredictRequest,
+    "/feedback": FeedbackRequest,
+    "/events": EventsRequest,
+}
 
 
 class Predictor(Methods):
@@ -33,10 +53,11 @@ class Predictor(Methods):
         store: str | None = None,
         *,
         cache_mb: int = Settings.cache_mb,
+        mastery: float = Settings.mastery,
         device: Device = "auto",
         backend: BackendName = "auto",
     ) -> None:
-        settings = Settings(cache_mb=cache_mb, device=device, backend=backend)
+        settings = Settings(cache_mb=cache_mb, mastery=mastery, device=device, backend=backend)
         with ExitStack() as stack:
             if store is None:
                 scratch = stack.enter_context(TemporaryDirectory(prefix="edformer-"))
@@ -79,12 +100,28 @@ class Predictor(Methods):
         check_size(len(content), operations.engine.settings.max_body_bytes)
         if route == "/rank":
             return operations.rank(parse(RankRequest, content))
+        if route == "/next":
+            return Tutoring(operations.engine).next(parse(NextRequest, content))
+        if route == "/skills":
+            return finish(Tutoring(operations.engine).sliced_class(parse(SkillsRequest, content)))
         request: ChangeRequest = parse(_CHANGES[route], content)
         [reply] = operations.change([request])
         if isinstance(reply, EdFormerError):
             raise reply
         return reply
 
+    def _get(self, route: str, id_: str | None, query: dict[str, Any]) -> Any:
+        engine, content = self._operations.engine, encode(query)
+        if route == "/users/{}/skills":
+            return Tutoring(engine).skills(_id(id_, "user_id"), parse(SkillsQuery, content).at)
+        if route == "/users":
+            return Lists(engine).users(parse(UsersQuery, content))
+        if route == "/questions":
+            return Lists(engine).questions(parse(QuestionsQuery, content))
+        return (
+            Lists(engine).skills() if route == "/skills" else Lists(engine).question(_id(id_, "content_id"))
+        )
 
-def _id(id_: Id, field: str) -> Id:
+
+def _id(id_: object, field: str) -> Id:
     return as_id(id_text(id_, field))

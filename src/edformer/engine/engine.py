@@ -7,6 +7,7 @@ from edformer.engine.metrics import Metrics
 from edformer.engine.predict import Recorder
 from edformer.engine.queries import Queries
 from edformer.engine.settings import Settings
+from edformer.engine.tutor import Tutor
 from edformer.inference.cache import Owner
 from edformer.inference.choice import open_backend
 from edformer.inference.options import BackendOptions
@@ -15,6 +16,7 @@ from edformer.learners import removal
 from edformer.learners.repository import Repository
 from edformer.model.folder import read_folder
 from edformer.stores.store import Store
+from edformer.tutoring.curriculum import Curriculum
 from edformer.tutoring.skills import SkillIndex
 
 
@@ -25,6 +27,7 @@ class Model:
         self.folder = read_folder(path)
         self.featuriser = self.folder.featuriser()
         self.skills = SkillIndex(self.folder.vocabulary.questions, self.folder.catalogue.questions)
+        self.curriculum = Curriculum(self.folder.vocabulary, self.folder.catalogue)
         self.backend = open_backend(self.folder, self.featuriser.tag_sets, options)
         self.runner = Runner(self.backend)
 
@@ -39,6 +42,9 @@ class Engine:
         self.metrics = Metrics()
         self._repository = Repository(store, model.featuriser, settings.hot_bytes)
         self.queries = Queries(self._repository, model.featuriser, model.runner, model.skills)
+        self.tutor = Tutor(
+            self._repository, model.featuriser, model.runner, model.curriculum, settings.mastery
+        )
         self.recorder = Recorder(self._repository, model.featuriser, model.runner, self.metrics)
 
     def erase(self, learner_id: str) -> None:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edformer.engine.candidates import CandidateScorer, candidates_at
 from edformer.engine.slices import Sliced
 from edformer.errors import NotFound
-from edformer.events import EVENT, LECTURE, QUESTION, Event, Events, answered
+from edformer.events import LECTURE, QUESTION, Event, Events, answered
 from edformer.features.featuriser import Featuriser, HistorySlice
-from edformer.features.window import Span
-from edformer.inference.runner import Runner, Window
+from edformer.inference.runner import Runner
 from edformer.learners.codec.record import LearnerRecord, Need
 from edformer.learners.history import History
 from edformer.learners.repository import Repository
@@ -53,39 +53,30 @@ class Queries:
     ) -> Sliced[NDArray[np.float64]]:
         """Of each question being answered rightly, if it came next with the times that `moment` has."""
         [loaded] = self._repository.load([Need(learner_id, candidates=questions)])
-        record, chances = loaded.record(), np.empty(len(questions))
-        if not questions:
-            return chances
-        history, size = record.slice(record.learner), record.learner.history.stop
-        span = Span(self._featuriser.spec.window.anchor(size), size, size)
-        [prints] = self._featuriser.fingerprints(history, [span])
-        window = Window((learner_id, record.learner.birth), prints, size - span.start)
-        step = self._runner.candidates_at_once
-        for first in range(0, len(questions), step):
+        record, chances, left = loaded.record(), [np.empty(0)], len(questions)
+        owner, history = (learner_id, record.learner.birth), record.slice(record.learner)
+        scorer = CandidateScorer(self._featuriser, self._runner, owner, history)
+        for some in scorer.slices(candidates_at(moment, questions)):
             if self.is_large(len(questions)):
-                yield len(questions) - first
-            some = questions[first : first + step]
-            candidates = np.array([moment], EVENT).repeat(len(some))
-            candidates["content"] = some
-            with self._runner.allocate([window]) as [slot]:
-                wanted = range(span.start + slot.known, size + len(some))
-                [tokens] = self._featuriser.tokens(history, [wanted], candidates)
-                scores = self._runner.score_candidates(slot, tokens[: -len(some)], tokens[-len(some) :])
-            chances[first : first + step] = scores[:, 0]
-        return chances
+                yield left
+            chances.append(scorer.chances(some))
+            left -= len(some)
+        return np.concatenate(chances)
 
-    def summary(self, learner_id: str) -> Sliced[Summary]:
+    def summary(self, learner_id: str, with_mastery: bool) -> Sliced[Summary]:
         events = self._known(Need(learner_id, whole=True)).learner.history.events()
         answers, sample = events[answered(events)], self._skills.sample
-        scored = yield from self.chances(learner_id, sample, Event(0, 0))
-        chances = dict(zip(sample, scored.tolist(), strict=True))
-        return Summary(
+        counts = (
             len(events),
             len(answers),
             int(answers["outcome"].sum()),
             int((events["kind"] == LECTURE).sum()),
-            *self._skills.mastery(chances, Counter(answers["content"].tolist())),
         )
+        if not with_mastery:
+            return Summary(*counts, [], [])
+        scored = yield from self.chances(learner_id, sample, Event(0, 0))
+        chances = dict(zip(sample, scored.tolist(), strict=True))
+        return Summary(*counts, *self._skills.mastery(chances, Counter(answers["content"].tolist())))
 
     def page(self, learner_id: str, offset: int, limit: int) -> Page:
         """Some of the learner's events. A negative offset counts from the end."""

@@ -29,9 +29,11 @@ class Settings:
     no_cache: Annotated[bool, Flag("Compute the full window for every prediction.")] = False
     api_key: Annotated[str, Flag("The bearer key that data routes require.")] = field(default="", repr=False)
     group_hours: Annotated[float, Flag("How long a group is remembered.", 1e-4, 24 * 365)] = 24.0
+    mastery: Annotated[float, Flag("The chance from which a skill counts as mastered.", 0.5, 0.99)] = 0.8
     max_body_bytes: Annotated[int, Flag("The largest request body.", 1)] = 8 << 20
     max_rows: Annotated[int, Flag("The most rows, or answers, in a request.", 1)] = 10_000
     max_candidates: Annotated[int, Flag("The most candidates in a ranking.", 1)] = 20_000
+    max_learners: Annotated[int, Flag("The most learners in a request for their skills.", 1)] = 500
     max_id_length: Annotated[int, Flag("The most characters in an id.", 32)] = 256
     max_queue: Annotated[int, Flag("Requests that may wait in a worker before it answers 429.", 1)] = 256
     store_timeout: Annotated[

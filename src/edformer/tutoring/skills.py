@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from edformer.catalogue import Content
+from edformer.errors import EdFormerError
 from edformer.ids import Id, as_id, code_of
 
 SAMPLE = 16
@@ -23,16 +24,25 @@ class SkillIndex:
 
     def __init__(self, trained: Iterable[str], listed: Mapping[str, Content]) -> None:
         self.ids = {code_of(text): as_id(text) for text in (*listed, *trained)}
+        self.in_use = dict(self.ids)
         self.parts: dict[str, list[int]] = defaultdict(list)
         self.tags: dict[str, list[int]] = defaultdict(list)
         # In the order of a hash, the first few are a fair sample, the same for every learner and model.
         for text in sorted(listed, key=lambda text: blake2b(text.encode(), digest_size=8).digest()):
+            if listed[text].retired:
+                del self.in_use[code_of(text)]
             if (part := listed[text].part) is not None:
                 self.parts[part].append(code_of(text))
             for tag in dict.fromkeys(listed[text].tags):
                 self.tags[tag].append(code_of(text))
         topics = (*self.parts.values(), *self.tags.values())
         self.sample = sorted({question for questions in topics for question in questions[:SAMPLE]})
+
+    def members(self, kind: str, topic: Id) -> list[int]:
+        """The questions of a part or a tag."""
+        if not (members := (self.parts if kind == "part" else self.tags).get(str(topic))):
+            raise EdFormerError(f"no question in the catalogue has the {kind} {topic!r}", kind)
+        return members
 
     def mastery(
         self, scores: Mapping[int, float], attempts: Counter[int]
@@ -46,12 +56,13 @@ class SkillIndex:
                     chance=sum(scores[question] for question in questions[:SAMPLE]) / len(questions[:SAMPLE]),
                     attempts=sum(attempts.get(question, 0) for question in questions),
                 )
-                for name, questions in sorted(topics.items(), key=lambda topic: _natural(topic[0]))
+                for name, questions in sorted(topics.items(), key=lambda topic: natural_order(topic[0]))
             ]
 
         return summary(self.parts), summary(self.tags)
 
 
-def _natural(name: str) -> tuple[bool, int | str]:
+def natural_order(name: str) -> tuple[bool, int | str]:
+    """Integers by their values, and then text."""
     id_ = as_id(name)
     return isinstance(id_, str), id_

@@ -27,7 +27,7 @@ def feature_settings(dataset: Dataset, current_gap: bool, base: FeatureSettings 
 def _gaps(log: Log) -> NDArray[np.int64]:
     """From each event with a time to its learner's next."""
     timed = log.events["time"] != NO_TIME
-    return np.diff(log.events["time"][timed])[np.diff(learner_of_events(log.offsets)[timed]) == 0]
+    return np.diff(log.events["time"][timed])[np.diff(learner_of_events(log.offsets)[timed]) == 0]  # type: ignore[no-any-return]
 
 
 def _signals(log: Log) -> dict[str, np.bool_]:

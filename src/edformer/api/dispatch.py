@@ -1,0 +1,105 @@
+"""What all data routes share: the key, reading a body, and the queues on which their work runs."""
+
+import hmac
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from edformer.api.openapi import data_route
+from edformer.api.operations import ChangeReply, ChangeRequest, Operations
+from edformer.api.responses import unless_abandoned
+from edformer.api.schemas import B, Body, check_size, parse
+from edformer.engine.batcher import BATCH_ROWS, Batcher
+from edformer.engine.slices import Done, Sliced, SliceQueue, advance
+from edformer.errors import EdFormerError, Unauthorized
+from edformer.ids import Id, as_id
+
+
+class Dispatcher:
+    def __init__(self, operations: Operations) -> None:
+        settings, metrics = operations.engine.settings, operations.engine.metrics
+        self.changes = Batcher[ChangeRequest, ChangeReply](operations.change, settings.max_queue, metrics)
+        self.queries = Batcher[Callable[[], Any], Any](
+            lambda calls, _: [calls[0]()], settings.max_queue, metrics
+        )
+        self.large = SliceQueue(settings.max_queue)
+        self._key, self._max_body_bytes = settings.api_key.encode(), settings.max_body_bytes
+
+    def authorise(self, request: Request) -> None:
+        if self._key:
+            scheme, _, sent = request.headers.get("authorization", "").partition(" ")
+            if (
+                not hmac.compare_digest(sent.strip().encode("latin-1"), self._key)
+                or scheme.lower() != "bearer"
+            ):
+                raise Unauthorized("send the API key as 'Bearer <key>'", "Authorization")
+
+    async def body(self, request: Request, kind: type[B], batcher: Batcher[Any, Any]) -> B:
+        self.authorise(request)
+        batcher.check_room()  # before the work of parsing
+        return parse(kind, await _read(request, self._max_body_bytes))
+
+    async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return await self.queries.submit(
+            partial(function, *arguments), BATCH_ROWS
+        )  # a whole batch: it runs alone
+
+    async def answer(self, request: Request, query: Callable[..., Any], *arguments: Any) -> Response:
+        return await unless_abandoned(request, self.call(query, *arguments))
+
+    async def answer_in_slices(self, request: Request, query: Sliced[Any]) -> Response:
+        async def run() -> Any:
+            state = await self.call(advance, query)
+            return state.result if isinstance(state, Done) else await self.large.run(query, state)
+
+        return await unless_abandoned(request, run())
+
+    def close(self) -> None:
+        self.changes.close()
+        self.queries.close()
+        self.large.close()
+
+
+def post(app: FastAPI, path: str, reply: type, body: type[Body]) -> Callable[[Callable[..., Any]], None]:
+    return partial(
+        app.router.add_api_route,
+        path,
+        methods=["POST"],
+        route_class_override=BodyRoute,
+        **data_route(reply, body),
+    )
+
+
+class BodyRoute(APIRoute):
+    """For an endpoint that takes only the request. Solving its dependencies would cost as much as a row."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            return await super().handle(scope, receive, send)
+        reply = await self.endpoint(Request(scope, receive))
+        return await reply(scope, receive, send)  # type: ignore[no-any-return]
+
+
+async def _read(request: Request, limit: int) -> bytearray:
+    check_size(int(request.headers.get("content-length", 0)), limit)
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            check_size(len(body), limit)
+    except ClientDisconnect:
+        raise EdFormerError("ended early", "body") from None
+    return body
+
+
+def path_id(segment: str, name: str) -> Id:
+    try:
+        return as_id(unquote_to_bytes(segment.encode("latin-1")).decode())
+    except UnicodeError:
+        raise EdFormerError("is not percent-encoded UTF-8", name) from None

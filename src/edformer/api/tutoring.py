@@ -1,0 +1,161 @@
+"""The work of the routes about skills and the next question, from a parsed request to its reply."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edformer.api import tutor_replies as replies
+from edformer.api.requests import check_count, check_id, event_at
+from edformer.api.schemas import NextRequest, SkillsRequest
+from edformer.engine.engine import Engine
+from edformer.engine.slices import Sliced
+from edformer.errors import EdFormerError, NotFound, TooLarge
+from edformer.events import NO_TIME
+from edformer.ids import Id, as_id, code_of
+from edformer.tutoring.choice import Choice, Wish
+from edformer.tutoring.curriculum import PROBES, Curriculum, Pool
+from edformer.tutoring.forgetting import MOST_PROBED
+from edformer.tutoring.policies import REASONS
+from edformer.tutoring.standing import DUE, MASTERED, STATUSES, Standing
+
+MOST_STATES = 500_000  # learners times skills in one reply, which is then about 80 MB
+
+
+def skill_number(curriculum: Curriculum, skill: Id, field: str) -> int:
+    if (number := curriculum.numbers.get(str(skill))) is None:
+        raise EdFormerError(f"there is no skill {skill!r}", field)
+    return number
+
+
+def most_learners(engine: Engine) -> int:
+    """In one request for their skills."""
+    return min(
+        engine.settings.max_learners, max(1, MOST_STATES // max(1, len(engine.model.curriculum.skills)))
+    )
+
+
+class Tutoring:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._settings, self._curriculum = engine, engine.settings, engine.model.curriculum
+        self._version = engine.model.folder.version
+
+    def skills(self, user_id: Id, at: int | None) -> replies.SkillsReply:
+        check_id(user_id, "user_id", self._settings)
+        if not (standing := self._engine.tutor.standing(str(user_id), at)):
+            raise NotFound("there is no such learner", "user_id")
+        return replies.SkillsReply(model_version=self._version, skills=self._states(standing))
+
+    def sliced_class(self, request: SkillsRequest) -> Sliced[replies.ClassReply]:
+        check_count(len(request.user_ids), self._settings.max_learners, "user_ids")
+        skills = len(self._curriculum.skills)
+        if len(request.user_ids) > (most := most_learners(self._engine)):
+            raise TooLarge(f"with {skills} skills, a request may name {most} learners", "user_ids")
+        places: dict[str, int] = {}
+        for position, user_id in enumerate(request.user_ids):
+            check_id(user_id, f"user_ids[{position}]", self._settings)
+            places.setdefault(str(user_id), position)
+        reply = replies.ClassReply(model_version=self._version, learners=[], unknown=[])
+        for done, (learner_id, position) in enumerate(places.items()):
+            yield (len(places) - done) * (1 + PROBES * min(skills, MOST_PROBED))
+            try:
+                standing = self._engine.tutor.standing(learner_id, request.at)
+            except EdFormerError as error:
+                error.field = error.field or f"user_ids[{position}]"
+                raise
+            if standing:
+                reply["learners"].append(
+                    {"user_id": request.user_ids[position], "skills": self._states(standing)}
+                )
+            else:
+                reply["unknown"].append(request.user_ids[position])
+        return reply
+
+    def next(self, request: NextRequest) -> replies.NextReply:
+        check_id(request.user_id, "user_id", self._settings)
+        named, skills = self._by_code(request.candidates or (), "candidates"), None
+        if request.skills is not None:
+            self._check(request.skills, "skills")
+            numbers = [
+                skill_number(self._curriculum, one, f"skills[{at}]") for at, one in enumerate(request.skills)
+            ]
+            skills = np.array(numbers, np.int64)
+        pool = self._pool(None if request.candidates is None else list(named), request.part)
+        exclude = np.array(list(self._by_code(request.exclude or (), "exclude")), np.int64)
+        wish = Wish(request.policy, request.count, request.target, pool, skills, exclude)
+        choices, standing = self._engine.tutor.next(
+            str(request.user_id), wish, event_at(request, 0, 0), request.timestamp
+        )
+        questions = [self._suggestion(choice, standing, named) for choice in choices]
+        return replies.NextReply(model_version=self._version, questions=questions)
+
+    def _check(self, ids: Sequence[Id], field: str) -> None:
+        check_count(len(ids), self._settings.max_candidates, field)
+        for position, id_ in enumerate(ids):
+            check_id(id_, f"{field}[{position}]", self._settings)
+
+    def _by_code(self, ids: Sequence[Id], field: str) -> dict[int, Id]:
+        self._check(ids, field)
+        return {code_of(id_): id_ for id_ in ids}
+
+    def _pool(self, named: list[int] | None, part: Id | None) -> Pool:
+        """Retired questions are in it only if they are named."""
+        in_use = self._curriculum.in_use
+        if named is None and part is None:
+            return in_use
+        codes = in_use.codes if named is None else np.array(sorted(named), np.int64)
+        if part is not None:
+            check_id(part, "part", self._settings)
+            codes = codes[np.isin(codes, self._engine.model.skills.members("part", part))]
+        return self._curriculum.pool(codes).by_skill()
+
+    def _states(self, standing: Standing) -> list[replies.SkillState]:
+        evidence = standing.evidence
+        chances = (one.round(4) for one in standing.chances())
+        columns = (
+            standing.status,
+            *chances,
+            evidence.attempts,
+            evidence.correct,
+            evidence.last_time,
+            standing.due,
+        )
+        rows = zip(
+            self._curriculum.ids, self._curriculum.names, *(one[:-1].tolist() for one in columns), strict=True
+        )
+        return [
+            {
+                "id": id_,
+                "name": name,
+                "status": STATUSES[status],
+                "chance": chance,
+                "low": low,
+                "high": high,
+                "attempts": attempts,
+                "correct": correct,
+                "last_time": None if last == NO_TIME else last,
+                "due": None if due == NO_TIME else due,
+            }
+            for id_, name, status, chance, low, high, attempts, correct, last, due in rows
+        ]
+
+    def _suggestion(self, choice: Choice, standing: Standing, named: dict[int, Id]) -> replies.Suggestion:
+        curriculum = self._curriculum
+        [row] = curriculum.rows(np.array([choice.code])).tolist()
+        return replies.Suggestion(
+            content_id=named[choice.code] if named else as_id(curriculum.texts[row]),
+            title=curriculum.contents[row].title if row >= 0 else None,
+            answered_correctly=choice.chance,
+            skill=None if choice.skill == curriculum.no_skill else curriculum.ids[choice.skill],
+            reason=REASONS[choice.reason],
+            explanation=self._explanation(choice.skill, standing),
+        )
+
+    def _explanation(self, skill: int, standing: Standing) -> str:
+        curriculum, evidence = self._curriculum, standing.evidence
+        name = "questions that have no skill"
+        if skill != curriculum.no_skill:
+            name = curriculum.names[skill] or f"skill {curriculum.skills[skill]}"
+        if not evidence.attempts[skill]:
+            return f"No answers yet in {name}"
+        remark = {MASTERED: ", which is mastered", DUE: ", but it has faded"}.get(standing.status[skill], "")
+        return f"{evidence.correct[skill]} of {evidence.attempts[skill]} right in {name}{remark}"

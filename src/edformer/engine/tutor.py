@@ -1,0 +1,96 @@
+"""A learner's skills, and what to ask them next: reads their history, and lends `tutoring` the model."""
+
+from hashlib import blake2b
+
+import numpy as np
+
+from edformer.engine.candidates import CandidateScorer, candidates_at, from_anchor
+from edformer.events import UNKNOWN, Event, Events
+from edformer.features.featuriser import Featuriser
+from edformer.inference.runner import Runner
+from edformer.learners.codec.record import Need
+from edformer.learners.learner import Learner
+from edformer.learners.repository import Repository
+from edformer.tutoring.choice import Choice, Wish, choose, offered_skills
+from edformer.tutoring.curriculum import Curriculum
+from edformer.tutoring.evidence import weigh
+from edformer.tutoring.forgetting import Clock, Probe
+from edformer.tutoring.odds import Array
+from edformer.tutoring.standing import Standing, assess
+
+
+class Tutor:
+    def __init__(
+        self,
+        repository: Repository,
+        featuriser: Featuriser,
+        runner: Runner,
+        curriculum: Curriculum,
+        mastery: float,
+    ) -> None:
+        self._repository, self._featuriser, self._runner = repository, featuriser, runner
+        self._curriculum, self._mastery = curriculum, mastery
+
+    def standing(self, learner_id: str, at: int | None) -> Standing | None:
+        """In every skill. None for an unknown learner."""
+        learner = self._learner(learner_id)
+        if not len(events := learner.history.events()):
+            return None
+        events = events if at is None else events[events["time"] <= at]  # those with no time stay
+        every = np.arange(self._curriculum.size) != self._curriculum.no_skill
+        return self._assess(self._scorer(learner_id, learner, events), events, at, every, in_full=True)
+
+    def next(
+        self, learner_id: str, wish: Wish, moment: Event, at: int | None
+    ) -> tuple[list[Choice], Standing]:
+        """The questions' chances are those with the times that `moment` has."""
+        learner = self._learner(learner_id)
+        events = learner.history.events()
+        scorer, offered = (
+            self._scorer(learner_id, learner, events),
+            offered_skills(wish, self._curriculum.size),
+        )
+        standing = self._assess(scorer, events, at, offered, in_full=False)
+
+        def ask(codes: Array) -> Array:
+            return scorer.chances(candidates_at(moment, codes))
+
+        seed = blake2b(f"{wish.policy} {len(events)} {learner_id}".encode(), digest_size=8).digest()
+        random = np.random.default_rng(int.from_bytes(seed))
+        return choose(self._curriculum, standing, events, wish, offered, ask, random), standing
+
+    def _learner(self, learner_id: str) -> Learner:
+        [loaded] = self._repository.load([Need(learner_id, whole=True)])
+        return loaded.record().learner
+
+    def _scorer(self, learner_id: str, learner: Learner, events: Events) -> CandidateScorer:
+        history = from_anchor(self._featuriser, events)
+        return CandidateScorer(self._featuriser, self._runner, (learner_id, learner.birth), history)
+
+    def _assess(
+        self, scorer: CandidateScorer, events: Events, at: int | None, skills: Array, in_full: bool
+    ) -> Standing:
+        """If not in full, the model is asked only what decides a status."""
+        evidence, moment = weigh(self._curriculum, events, self._mastery), _usual_moment(events)
+
+        def ask(codes: Array, times: Array) -> Array:
+            pairs, back = np.unique(np.column_stack([codes, times]), axis=0, return_inverse=True)
+            candidates = candidates_at(moment, pairs[:, 0])
+            candidates["time"] = pairs[:, 1]
+            return scorer.chances(candidates)[back.ravel()]
+
+        probe, clock = Probe(self._curriculum, evidence, ask), Clock.of(events, self._featuriser.settings)
+        asked = skills if in_full else skills & evidence.passes
+        return assess(probe, evidence, clock, at, self._mastery, asked, dates=in_full)
+
+
+def _usual_moment(events: Events) -> Event:
+    """With what the learner's recent rows have said of the container before them, as the next would."""
+    elapsed, explained = events["prior_elapsed"][-100:], events["prior_explanation"][-100:]
+    elapsed, explained = elapsed[elapsed >= 0], explained[explained != UNKNOWN]
+    return Event(
+        0,
+        0,
+        prior_elapsed=float(np.median(elapsed)) if len(elapsed) else np.nan,
+        prior_explanation=round(explained.mean()) if len(explained) else UNKNOWN,
+    )

@@ -1,0 +1,144 @@
+"""A model's skills and questions as arrays. Skills go by their numbers, and questions by their codes."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from edformer.catalogue import Catalogue, Content, Skill, SkillKind
+from edformer.features.vocabulary import Vocabulary
+from edformer.ids import as_id, code_of
+from edformer.tutoring.odds import Array, logit, sigmoid
+from edformer.tutoring.skills import natural_order
+
+PROBES = 4
+"""How many questions stand for a skill when the model is asked about it."""
+
+
+class Pool(NamedTuple):
+    """Some questions, and a pair for each skill of each."""
+
+    codes: Array
+    easiness: Array
+    question: Array  # by pair: an index into the two above
+    skill: Array  # by pair
+
+    def by_skill(self) -> "Pool":
+        order = np.argsort(self.skill, kind="stable")
+        return self._replace(question=self.question[order], skill=self.skill[order])
+
+    def totals(self, by_pair: Array, size: int) -> Array:
+        return np.bincount(self.skill, by_pair, size)
+
+
+class Curriculum:
+    """A skill is a tag; without tags, a part; without either, a question.
+
+    The last number, `no_skill`, gathers the questions that have none, and those that the model does not know.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, catalogue: Catalogue) -> None:
+        self.texts = sorted({*vocabulary.questions, *catalogue.questions}, key=natural_order)
+        """The questions' ids. Lists and arrays by question have this order."""
+        self.contents = [catalogue.questions.get(text) or Content() for text in self.texts]
+        self.codes = np.array([code_of(text) for text in self.texts], np.int64)
+        self.retired = np.array([bool(content.retired) for content in self.contents], bool)
+        self.easiness, self.answers = _measures(vocabulary, self.texts, self.contents)
+        self._default_easiness = vocabulary.default_easiness
+        self._by_code = np.argsort(self.codes)
+        self._sorted_codes = self.codes[self._by_code]
+
+        owned, titles = _skills_of_each(catalogue.skill_kind, self.texts, self.contents)
+        self.skills = sorted({skill for own in owned for skill in own}, key=natural_order)
+        self.ids = [as_id(skill) for skill in self.skills]
+        self.numbers = {skill: number for number, skill in enumerate(self.skills)}
+        self.no_skill, self.size = len(self.skills), len(self.skills) + 1
+        described = [catalogue.skills.get(skill) or Skill() for skill in self.skills]
+        self.names = [
+            one.name or titles.get(skill) for skill, one in zip(self.skills, described, strict=True)
+        ]
+        self.requires = [self._known(one.requires) for one in described]
+        pairs = [(number, other) for number, others in enumerate(self.requires) for other in others]
+        self.requiring, self.required = np.array(pairs, np.int64).reshape(-1, 2).T
+
+        numbered = [
+            self._known(own) or [self.no_skill] for own in (*owned, ())
+        ]  # the last is for any unknown
+        self._skill_counts = np.array([len(own) for own in numbered])
+        self._first_skills = np.cumsum(self._skill_counts) - self._skill_counts
+        self._skills = np.array([skill for own in numbered for skill in own])
+        self._whole = self.pool(self.codes).by_skill()
+        self.in_use = self.pool(self._sorted_codes[~self.retired[self._by_code]]).by_skill()
+        self.typical, self.probes, self.probe_bias = self._typical_questions()
+
+    def rows(self, codes: Array) -> Array:
+        """The index of each question, or -1."""
+        if not len(self.codes):
+            return np.full(len(codes), -1)
+        at = np.searchsorted(self._sorted_codes, codes).clip(max=len(self.codes) - 1)
+        return np.where(self._sorted_codes[at] == codes, self._by_code[at], -1)
+
+    def pool(self, codes: Array) -> Pool:
+        rows = self.rows(codes)
+        counts = self._skill_counts[rows]
+        question = np.arange(len(rows)).repeat(counts)
+        places = np.arange(len(question)) + (self._first_skills[rows] - np.cumsum(counts) + counts)[question]
+        easiness = np.full(len(rows), self._default_easiness)
+        easiness[rows >= 0] = self.easiness[rows[rows >= 0]]
+        return Pool(codes, easiness, question, self._skills[places])
+
+    def questions_of(self, skill: int) -> Array:
+        """Their indices, rising. Retired ones are among them."""
+        return self._whole.question[slice(*np.searchsorted(self._whole.skill, [skill, skill + 1]))]
+
+    def _known(self, skills: Iterable[str]) -> list[int]:
+        return [self.numbers[skill] for skill in dict.fromkeys(skills) if skill in self.numbers]
+
+    def _typical_questions(self) -> tuple[Array, Array, Array]:
+        """By skill: the easiness of a typical question, the probes' codes, and what to add to their logit.
+
+        Questions count by how often training met them. Probes lie at even shares of that, from hard to easy.
+        """
+        order = np.lexsort((self.easiness[self._whole.question], self._whole.skill))
+        question, skill = self._whole.question[order], self._whole.skill[order]
+        in_use = np.bincount(skill, ~self.retired[question], self.size) > 0
+        weight = (1.0 + self.answers[question]) * ~(self.retired[question] & in_use[skill])
+        total, chance = np.bincount(skill, weight, self.size), sigmoid(self.easiness[question])
+        typical = np.full(self.size, self._default_easiness)
+        typical[total > 0] = logit(
+            np.bincount(skill, weight * chance, self.size)[total > 0] / total[total > 0]
+        )
+
+        starts, shares = np.cumsum(total) - total, (np.arange(PROBES) + 0.5) / PROBES
+        places = np.searchsorted(np.cumsum(weight), (starts[:, None] + total[:, None] * shares)[:-1])
+        return typical, self.codes[question[places]], typical[:-1] - logit(chance[places].mean(1))
+
+
+def _skills_of_each(
+    kind: SkillKind, texts: list[str], contents: list[Content]
+) -> tuple[list[tuple[str, ...]], dict[str, str]]:
+    """And the titles, if they are the skills' names."""
+    if kind == "tag":
+        return [content.tags for content in contents], {}
+    if kind == "part":
+        return [() if content.part is None else (content.part,) for content in contents], {}
+    titles = {text: content.title for text, content in zip(texts, contents, strict=True) if content.title}
+    return [(text,) for text in texts], titles
+
+
+def _measures(vocabulary: Vocabulary, texts: list[str], contents: list[Content]) -> tuple[Array, Array]:
+    """Each question's easiness, and the answers that it rests on. With none, its part and tags suggest it."""
+    measured = dict(
+        zip(vocabulary.questions, zip(vocabulary.easiness, vocabulary.support, strict=True), strict=True)
+    )
+    parts = dict(zip(vocabulary.parts, vocabulary.part_effects, strict=False))  # older models have no effects
+    tags = dict(zip(vocabulary.tags, vocabulary.tag_effects, strict=False))
+
+    def suggested(content: Content) -> tuple[float, int]:
+        effects = [tags[tag] for tag in content.tags if tag in tags]
+        effect = parts.get(content.part or "", 0.0) + sum(effects) / max(len(effects), 1)
+        return vocabulary.default_easiness + effect, 0
+
+    pairs = [measured.get(text) or suggested(content) for text, content in zip(texts, contents, strict=True)]
+    easiness, answers = np.array(pairs, float).reshape(-1, 2).T
+    return easiness, answers.astype(np.int64)

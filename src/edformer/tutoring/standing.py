@@ -1,0 +1,65 @@
+"""Where a learner stands in each skill. Mastery takes both the skill's own answers and the model's word."""
+
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from edformer.events import NO_TIME
+from edformer.tutoring.evidence import Evidence
+from edformer.tutoring.forgetting import HOUR, LATEST, Clock, Probe, crossing, decline
+from edformer.tutoring.odds import Array, logit, sigmoid
+
+STATUSES: Final = "unseen", "learning", "mastered", "due"
+UNSEEN, LEARNING, MASTERED, DUE = range(4)
+INTERVAL = 1.2816  # standard deviations to each side, for 80%
+
+
+class Standing(NamedTuple):
+    """Arrays by skill."""
+
+    evidence: Evidence
+    status: Array
+    level: Array  # a logit: the model's for the skills that it was asked about, and otherwise the estimate
+    due: Array  # a time, or NO_TIME
+
+    def chances(self) -> tuple[Array, Array, Array]:
+        """Of a typical question, with the low and the high end of its interval."""
+        margin = INTERVAL * self.evidence.error
+        return sigmoid(self.level), sigmoid(self.level - margin), sigmoid(self.level + margin)
+
+
+def assess(
+    probe: Probe, evidence: Evidence, clock: Clock, at: int | None, mastery: float, asked: Array, dates: bool
+) -> Standing:
+    """`asked` marks the skills to ask the model about. Without `dates`, no due date is sought ahead."""
+    threshold, pause, level = float(logit(mastery)), clock.absences[0], evidence.level.copy()
+    level[asked] = probe.levels(np.flatnonzero(asked), clock.last, pause)
+    status = np.where(evidence.attempts > 0, LEARNING, UNSEEN)
+    status[asked & evidence.passes & (level >= threshold)] = MASTERED
+    due = np.full(len(level), NO_TIME)
+    if len(clock.absences) == 1:
+        return Standing(evidence, status, level, due)
+
+    # Some were lost while the learner worked on others: the model would believe in them but for the time.
+    idle = clock.last - evidence.last_time.astype(float)
+    doubted = (
+        asked & evidence.passes & (status == LEARNING) & (evidence.last_time != NO_TIME) & (idle >= HOUR)
+    )
+    fresh = np.full(len(level), -np.inf)
+    fresh[doubted] = probe.levels(np.flatnonzero(doubted), evidence.last_time, pause)
+    lost = fresh >= threshold
+    status[lost] = DUE
+    lasted = np.minimum(crossing(fresh[lost], level[lost], pause, idle[lost], threshold), idle[lost])
+    due[lost] = _after(evidence.last_time[lost], lasted)
+
+    seen, absence = np.flatnonzero(asked & (evidence.attempts > 0)), 0 if at is None else at - clock.last
+    held = status[seen] == MASTERED
+    level[seen], lasts = decline(probe, clock, seen, level[seen], absence, threshold, held & dates)
+    falls = held & np.isfinite(lasts)
+    due[seen[falls]] = _after(np.full(falls.sum(), clock.last), lasts[falls])
+    status[seen[falls & (lasts <= absence)]] = DUE
+    return Standing(evidence, status, level, due)
+
+
+def _after(times: Array, absences: Array) -> list[int]:
+    return [min(int(time) + int(absence), LATEST) for time, absence in zip(times, absences, strict=True)]

@@ -51,7 +51,7 @@ def store(cluster):
 
 def test_a_slot_can_be_used_before_during_and_after_its_move(cluster, store):
     source, target, _ = cluster.nodes
-    key = source.call("RANDOMKEY").decode().removeprefix("edformer:")
+    key = source.call("KEYS", "edformer:u:*")[0].decode().removeprefix("edformer:")
     slot = slot_of(key)
     source_id, target_id = (node.call("CLUSTER", "MYID") for node in (source, target))
     target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
@@ -71,6 +71,21 @@ def test_a_slot_can_be_used_before_during_and_after_its_move(cluster, store):
     advance(store, b"4", b"5")
     assert source.info()["errorstat_MOVED"] == redirected
     assert sorted(store.keys("")) == sorted(KEYS)
+
+
+def test_the_index_can_be_used_while_its_slot_moves(cluster, store):
+    assert store.ordered_keys("u:", None, 100) == sorted(KEYS)
+    [source] = [node for node in cluster.nodes if node.call("KEYS", "edformer:{ids}")]
+    target, slot = next(node for node in cluster.nodes if node is not source), slot_of("{ids}")
+    source_id, target_id = (node.call("CLUSTER", "MYID") for node in (source, target))
+    target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
+    source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+    source.call("MIGRATE", HOST, target.port, "edformer:{ids}", 0, 5000)
+    assert all(store.write([Write("u:new", ABSENT, b"1", {}), Write(KEYS[0], b"1", ABSENT, {})]))
+    assert store.ordered_keys("u:", None, 100) == sorted([*KEYS[1:], "u:new"])
+    for node in target, source:
+        node.call("CLUSTER", "SETSLOT", slot, "NODE", target_id)
+    assert store.ordered_keys("u:", None, 100) == sorted([*KEYS[1:], "u:new"])
 
 
 def test_a_killed_node_makes_calls_unavailable_until_it_restarts(cluster, store):
@@ -113,4 +128,4 @@ def test_a_sentinel_failover_keeps_what_was_replicated_and_loses_what_was_not():
             store.ping()
         advance_when_possible(store, b"1", b"2")
         assert replica.info()["role"] == "master"
-        assert sorted(store.keys("")) == sorted(KEYS)
+        assert sorted(store.keys("")) == store.ordered_keys("u:", None, 100) == sorted(KEYS)

@@ -78,6 +78,19 @@ def test_any_text_is_a_key_and_a_prefix(store):
         assert sorted(store.keys(prefix)) == sorted(key for key in ODD_KEYS if key.startswith(prefix))
 
 
+def test_ordered_keys_follow_their_bytes_from_any_prefix_and_key(store):
+    keys = sorted((f"u:{key}" for key in ODD_KEYS), key=lambda key: key.encode("utf-8", "surrogatepass"))
+    assert store.ordered_keys("u:", None, 100) == []
+    assert all(
+        store.write([Write(key, ABSENT, b"1", {}) for key in [*keys, "u:erased", "g:1", "v", "{ids}"]])
+    )
+    assert store.write([Write("u:erased", b"1", ABSENT, {}), Write("u:a", b"0", b"1", {})]) == [True, False]
+    for at, key in enumerate(keys):
+        assert store.ordered_keys(key, None, 100) == [other for other in keys if other.startswith(key)]
+        assert store.ordered_keys("u:", key, 3) == keys[at + 1 : at + 4]
+        assert store.ordered_keys("u:a", key, 100) == [one for one in keys[at + 1 :] if one.startswith("u:a")]
+
+
 def test_a_call_may_name_many_fields_and_large_values(store):
     fields = {f"f{i}": b"%d" % i for i in range(20_000)} | {"large": bytes(range(256)) * 16_000}
     assert store.write([Write("a", ABSENT, b"1", fields)]) == [True]

@@ -3,24 +3,41 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from hashlib import sha1
+from itertools import compress
 from typing import Any
 
 from redis import exceptions
 
 from edformer.errors import Unavailable
-from edformer.stores.redis_nodes import FAILURES, Command, Nodes, borrow
-from edformer.stores.store import ABSENT, Found, Read, Record, Write
+from edformer.stores.redis_backfill import Backfill, is_due
+from edformer.stores.redis_index import Index, member
+from edformer.stores.redis_keys import Names, scan
+from edformer.stores.redis_nodes import FAILURES, Command, Nodes, checked
+from edformer.stores.store import ABSENT, ORDERED, Found, Read, Record, Write
+
+BACKFILL_WAIT = 5  # seconds that a listing waits for the index to be made
 
 # ARGV: expected version, lifetime in ms or '', index of the last value, then '_v', version, name, value, ...
-# and last the names to remove.
+# and the names to remove. If KEYS[2] is given, it is the index, and the record's entry in it comes last.
+# It returns 0 for a version that was not expected, 1 once it has written, and 2 if that was done before.
 _WRITE = b"""
 local key, last, version = KEYS[1], tonumber(ARGV[3]), ARGV[5]
+local entry = KEYS[2] and table.remove(ARGV)
+local function index(command, ...) -- an index that the user's ACL forbids to keep true is deleted
+  if entry and type(redis.pcall(command, KEYS[2], ...)) == 'table' then redis.call('DEL', KEYS[2]) end
+end
+
 local current = redis.call('HGET', key, '_v') or ''
 if current ~= version and current ~= ARGV[1] then return 0 end
-if version == '' then redis.call('DEL', key) end -- even a hash that has lost its version
-if version == '' or current == version then return 1 end
+if version == '' then
+  redis.call('DEL', key) -- even a hash that has lost its version
+  index('ZREM', entry)
+  return 1
+end
+if current == version then return 2 end
 
 local function apply(command, from, to)
   for i = from, to, 2000 do -- unpack fails near 8,000 values
@@ -44,6 +61,7 @@ end
 failure = failure or apply('HDEL', last + 1, #ARGV)
 if failure then return failure end
 if ARGV[2] ~= '' then redis.call('PEXPIRE', key, ARGV[2]) end
+index('ZADD', 0, entry)
 return 1
 """
 _WRITE_SHA = sha1(_WRITE, usedforsecurity=False).hexdigest()
@@ -59,23 +77,23 @@ class RedisStore:
     def __init__(self, nodes: Nodes, prefix: str, name: str, secrets: Sequence[str]) -> None:
         """`name` stands for the store in messages, and `secrets` are kept out of them."""
         self._nodes = nodes
-        self._prefix = _encode(prefix)
+        self._names = Names(prefix)
+        self._index = Index(nodes, self._names)
+        self._backfill = Backfill(nodes, self._names, self._index)
         self._name = name
         self._secrets = secrets
 
     def read(self, reads: Sequence[Read]) -> list[Found]:
-        keys = [self._prefix + _encode(read.key) for read in reads]
-        commands = [("HMGET", key, "_v", *read.fields) for key, read in zip(keys, reads, strict=True)]
+        names = [self._names.of(read.key) for read in reads]
+        commands = [("HMGET", name, "_v", *read.fields) for name, read in zip(names, reads, strict=True)]
         with self._reporting():
-            replies = _checked(self._nodes.run(keys, commands)) if reads else []
+            replies = checked(self._nodes.run(names, commands)) if reads else []
         return [Found(reply[0] or ABSENT, reply[1:]) for reply in replies]
 
     def read_whole(self, keys: Sequence[str]) -> list[Record]:
-        encoded = [self._prefix + _encode(key) for key in keys]
+        names = list(map(self._names.of, keys))
         with self._reporting():
-            replies = (
-                _checked(self._nodes.run(encoded, [("HGETALL", key) for key in encoded])) if keys else []
-            )
+            replies = checked(self._nodes.run(names, [("HGETALL", name) for name in names])) if keys else []
         records = []
         for reply in replies:
             fields = {
@@ -85,39 +103,66 @@ class RedisStore:
         return records
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
-        keys = [self._prefix + _encode(write.key) for write in writes]
-        commands = list(map(_write_command, keys, writes))
         with self._reporting():
-            replies = self._nodes.run(keys, commands) if writes else []
-            # A server forgets its scripts when it restarts. EVAL runs the script and teaches it again.
-            if again := [i for i, reply in enumerate(replies) if type(reply) is exceptions.NoScriptError]:
-                in_full = [("EVAL", _WRITE, *commands[i][2:]) for i in again]
-                for i, reply in zip(again, self._nodes.run([keys[i] for i in again], in_full), strict=True):
-                    replies[i] = reply
-            return [reply == 1 for reply in _checked(replies)]
+            if self._nodes.sharded and any(map(_changes_index, writes)):
+                return self._write_apart_from_index(writes)
+            return list(map(bool, self._write(writes, self._names.index)))
 
     def keys(self, prefix: str) -> Iterator[str]:
-        pattern = re.sub(rb"[\\*?\[\]]", rb"\\\g<0>", self._prefix + _encode(prefix)) + b"*"
-        found: set[bytes] = set()  # SCAN may repeat a key
-        with self._reporting(), self._nodes.primaries() as pools:
-            for pool in pools:
-                with borrow(pool) as connection:  # one, since a cursor means nothing after a failover
-                    cursor = None
-                    while cursor != b"0":
-                        connection.send_command("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 2000)
-                        cursor, page = connection.read_response()
-                        found.update(page)
-        return (_decode(key[len(self._prefix) :]) for key in found)
+        with self._reporting():
+            return iter({key for step in scan(self._nodes, self._names, prefix) for key in step})
 
     def ordered_keys(self, prefix: str, after: str | None, limit: int) -> list[str]:
-        return sorted(key for key in self.keys(prefix) if after is None or key > after)[:limit]
+        with self._reporting():
+            keys, mark = self._index.page(prefix, after, limit)
+            if mark is None:
+                backfill = self._backfill.start(None)
+                if wait([backfill], BACKFILL_WAIT).done:
+                    backfill.result()  # raises what made it fail
+                keys, mark = self._index.page(prefix, after, limit)
+            elif is_due(mark):
+                self._backfill.start(mark)
+        if mark is None:
+            raise Unavailable(f"{self._name} is still making its list of learners: send this request again")
+        return keys
 
     def ping(self) -> None:
         # A node answers PING even while its Cluster is down. These keys spread over the nodes.
         self.read([Read(f"ping {i}", ()) for i in range(32)])
 
     def close(self) -> None:
+        self._backfill.stop()
         self._nodes.close()
+
+    def _write(self, writes: Sequence[Write], index: bytes | None) -> list[int]:
+        """The script's replies. With an `index`, one that makes or erases a record changes its entry too."""
+        names = [self._names.of(write.key) for write in writes]
+        replies: list[Any] = [None] * len(writes)
+
+        def send(places: Sequence[int], script: Command, index: bytes | None) -> None:
+            commands = [(*script, *_script_arguments(names[i], writes[i], index)) for i in places]
+            for i, reply in zip(places, self._nodes.run([names[i] for i in places], commands), strict=True):
+                replies[i] = reply
+
+        if writes:
+            send(range(len(writes)), ("EVALSHA", _WRITE_SHA), index)
+        # A server forgets its scripts when it restarts. EVAL runs the script and teaches it again.
+        if again := [i for i, reply in enumerate(replies) if type(reply) is exceptions.NoScriptError]:
+            send(again, ("EVAL", _WRITE), index)
+        # An ACL may allow the records' keys and not the index's.
+        if again := [i for i, reply in enumerate(replies) if type(reply) is exceptions.NoPermissionError]:
+            send(again, ("EVAL", _WRITE), None)
+        return checked(replies)
+
+    def _write_apart_from_index(self, writes: Sequence[Write]) -> list[bool]:
+        """An entry comes before its record and goes after it, so a crash in between hides no record."""
+        with self._index.deleted_if_forbidden():
+            self._index.add([write.key for write in filter(_changes_index, writes) if write.version])
+        replies = self._write(writes, None)
+        applied = filter(_changes_index, compress(writes, [reply == 1 for reply in replies]))
+        with self._index.deleted_if_forbidden():
+            self._index.settle({write.key: write.version != ABSENT for write in applied})
+        return list(map(bool, replies))
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -132,29 +177,20 @@ class RedisStore:
             raise Unavailable(f"{self._name} is unavailable: {cause}") from None
 
 
-def _encode(key: str) -> bytes:
-    # A Cluster hashes only what stands between the first { and the next }, unless that is nothing.
-    return key.replace("{", "{}").encode("utf-8", "surrogatepass")
+def _changes_index(write: Write) -> bool:
+    return ABSENT in (write.expected, write.version) and write.key.startswith(ORDERED)
 
 
-def _decode(key: bytes) -> str:
-    return key.decode("utf-8", "surrogatepass").replace("{}", "{")
-
-
-def _write_command(key: bytes, write: Write) -> Command:
+def _script_arguments(name: bytes, write: Write, index: bytes | None) -> Command:
     pairs: list[str | bytes] = ["_v", write.version]
     removed = []
-    for name, value in write.fields.items():
+    for field, value in write.fields.items():
         if value is None:
-            removed.append(name)
+            removed.append(field)
         else:
-            pairs += name, value
+            pairs += field, value
     lifetime = "" if write.lifetime is None else math.ceil(write.lifetime * 1000)
-    return ("EVALSHA", _WRITE_SHA, "1", key, write.expected, lifetime, 3 + len(pairs), *pairs, *removed)
-
-
-def _checked(replies: list[Any]) -> list[Any]:
-    for reply in replies:
-        if isinstance(reply, exceptions.ResponseError):
-            raise reply
-    return replies
+    arguments = (write.expected, lifetime, 3 + len(pairs), *pairs, *removed)
+    if index and _changes_index(write):
+        return ("2", name, index, *arguments, member(write.key))
+    return ("1", name, *arguments)

@@ -33,8 +33,11 @@ _CLIENT: Settings = {
 
 
 class Nodes(Protocol):
+    sharded: bool
+    """Whether keys lie on several servers, so that a script can touch only one."""
+
     def run(self, keys: Sequence[bytes], commands: Sequence[Command]) -> list[Any]:
-        """The reply to each command, which touches only its key. An error reply is returned, not raised."""
+        """The reply to each command, from its key's server. An error reply is returned, not raised."""
 
     def primaries(self) -> AbstractContextManager[list[ConnectionPool]]:
         """The servers that hold the keys. Fails if keys may have moved between them meanwhile."""
@@ -52,6 +55,13 @@ def borrow(pool: ConnectionPool) -> Iterator[Connection]:
         raise
     finally:
         pool.release(connection)
+
+
+def checked(replies: list[Any]) -> list[Any]:
+    for reply in replies:
+        if isinstance(reply, ResponseError):
+            raise reply
+    return replies
 
 
 def _send(connection: Connection, commands: Sequence[Command]) -> None:
@@ -75,6 +85,8 @@ def _slots(pool: ConnectionPool) -> bytes:
 
 class Server:
     """One primary, at a fixed address or wherever the sentinels say that it is."""
+
+    sharded = False
 
     def __init__(self, client: Redis, sentinels: Sequence[Redis] = ()) -> None:
         self._clients = [client, *sentinels]
@@ -103,6 +115,8 @@ class Server:
 
 
 class Cluster:
+    sharded = True
+
     def __init__(self, addresses: Sequence[Address], settings: Settings) -> None:
         self._addresses = addresses
         self._settings = settings

@@ -52,6 +52,8 @@ def new_version() -> bytes:
 class Store(Protocol):
     """Calls block, may come from several threads, and cost one round trip however many records they name.
 
+    Only on a Redis Cluster does a write that makes or erases ORDERED records take a few more.
+
     Keys are any text. Field names are short ASCII words that do not start with `_`. Any failure of the
     store, a timeout too, raises `Unavailable`, and a later call reconnects.
     """

@@ -27,6 +27,7 @@ OPTIONS = 4
 PARTS = 5
 TAGS = 20  # each has one lecture, whose id is the tag's number
 LECTURE_SHARE = 0.04
+LURED = 0.4  # the share of guesses that go to the most tempting wrong option
 HOUR = 3_600_000
 MEMORY = 72 * HOUR  # what practice adds fades over about this long
 
@@ -68,7 +69,7 @@ class Simulation:
     def __init__(self, lengths: Array, bank: QuestionBank, seed: int) -> None:
         self._offsets = np.concatenate([[0], np.cumsum(lengths)])
         self._ranges = block_ranges(lengths, BLOCK_EVENTS)
-        self._bank = bank
+        self.bank = bank
         self._seed = seed
         self.event_count = int(lengths.sum())
         self.block_count = len(self._ranges)
@@ -92,10 +93,10 @@ class Simulation:
         start, stop = self._ranges[index]
         random = np.random.default_rng([self._seed, 1 + index])
         offsets = self._offsets[start : stop + 1] - self._offsets[start]
-        events, tag = _study(self._bank, offsets, random)
+        events, tag = _study(self.bank, offsets, random)
         events["row"] = np.arange(self._offsets[start], self._offsets[stop])
         _pace(events, offsets, random)
-        _answer(events, tag, self._bank, offsets, random)
+        _answer(events, tag, self.bank, offsets, random)
         return Log([str(learner + 1) for learner in range(start, stop)], offsets, events, {})
 
     def learners_between(self, start: int, stop: int) -> Iterator[Log]:
@@ -171,23 +172,38 @@ def _practice(events: Events, tag: Array, learner: Array) -> Array:
     before -= before[_run_starts(np.diff(topic[order], prepend=-1) != 0)]
     idle = np.maximum(0, np.diff(events["time"][order], prepend=0))
     gain = np.empty(len(events))
-    gain[order] = np.log1p(before) * (0.15 + 0.3 * np.exp(-idle / MEMORY))
+    gain[order] = practice_gain(before, idle)
     return gain
+
+
+def practice_gain(before: Array, idle: Array) -> Array:
+    return np.log1p(before) * (0.15 + 0.3 * np.exp(-idle / MEMORY))  # type: ignore[no-any-return]
+
+
+def draw_abilities(learners: int, random: np.random.Generator) -> Array:
+    """[learner, tag]"""
+    return random.normal(0, 1, (learners, 1)) + random.normal(0, 0.8, (learners, TAGS))
+
+
+def knowing(bank: QuestionBank, ability: Array, learner: Array, question: Array, practice: Array) -> Array:
+    """The chance of knowing each answer. Whoever does not know it guesses."""
+    skill = 0.75 * ability[learner, bank.tag[question]] + 0.25 * ability[learner, bank.second_tag[question]]
+    logit = 1.3 * (skill + practice - bank.difficulty[question]) - 0.3
+    return 1 / (1 + np.exp(-logit))  # type: ignore[no-any-return]
 
 
 def _answer(
     events: Events, tag: Array, bank: QuestionBank, offsets: Array, random: np.random.Generator
 ) -> None:
     learner = learner_of_events(offsets)
-    learners = len(offsets) - 1
-    ability = random.normal(0, 1, (learners, 1)) + random.normal(0, 0.8, (learners, TAGS))  # [learner, tag]
+    ability = draw_abilities(len(offsets) - 1, random)
     asked = events["kind"] != LECTURE
     practice = _practice(events, tag, learner)[asked]
     learner, question = learner[asked], events["content"][asked]
-    skill = 0.75 * ability[learner, bank.tag[question]] + 0.25 * ability[learner, bank.second_tag[question]]
-    logit = 1.3 * (skill + practice - bank.difficulty[question]) - 0.3
     knows, lured = random.random((2, len(question)))
-    guess = np.where(lured < 0.4, bank.lure[question], random.integers(OPTIONS, size=len(question)))
-    option = np.where(knows < 1 / (1 + np.exp(-logit)), bank.answer[question], guess)
+    guess = np.where(lured < LURED, bank.lure[question], random.integers(OPTIONS, size=len(question)))
+    option = np.where(
+        knows < knowing(bank, ability, learner, question, practice), bank.answer[question], guess
+    )
     events["option"][asked] = option
     events["outcome"][asked] = option == bank.key[question]

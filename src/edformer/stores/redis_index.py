@@ -44,7 +44,7 @@ class Index:
         ] if earlier and later else None
 
     def add(self, keys: Sequence[str]) -> None:
-        self._run(*[self._entry(key, True) for key in keys])
+        self._change(dict.fromkeys(keys, True))
 
     def settle(self, existing: Mapping[str, bool]) -> None:
         """Adds or removes each key, by whether its record existed a moment ago.
@@ -52,9 +52,8 @@ class Index:
         The record may have been made or erased since. So whoever changes an entry looks at the record again,
         and the last to change either leaves them in agreement.
         """
-        while existing:
-            replies = self._run(*[self._entry(key, exists) for key, exists in existing.items()])
-            now = self.existing([key for key, changed in zip(existing, replies, strict=True) if changed])
+        while self._change(existing):
+            now = self.existing(list(existing))
             existing = {key: exists for key, exists in now.items() if exists != existing[key]}
 
     def existing(self, keys: Sequence[str]) -> dict[str, bool]:
@@ -83,8 +82,14 @@ class Index:
             with suppress(NoPermissionError):
                 self._run(("DEL", self._name))
 
-    def _entry(self, key: str, exists: bool) -> Command:
-        return ("ZADD", self._name, 0, member(key)) if exists else ("ZREM", self._name, member(key))
+    def _change(self, existing: Mapping[str, bool]) -> bool:
+        """Whether any entry was added or removed."""
+        commands: list[Command] = []
+        if added := [part for key, exists in existing.items() if exists for part in (0, member(key))]:
+            commands.append(("ZADD", self._name, *added))
+        if removed := [member(key) for key, exists in existing.items() if not exists]:
+            commands.append(("ZREM", self._name, *removed))
+        return any(self._run(*commands))
 
     def _run(self, *commands: Command) -> list[Any]:
         return checked(self._nodes.run([self._name] * len(commands), commands)) if commands else []

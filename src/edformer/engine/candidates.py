@@ -16,11 +16,16 @@ class CandidateScorer:
     """For one learner at one moment. Between two calls it holds nothing that others need."""
 
     def __init__(self, featuriser: Featuriser, runner: Runner, owner: Owner, history: HistorySlice) -> None:
-        self._featuriser, self._runner, self._history = featuriser, runner, history
+        self._featuriser, self._runner, self.history = featuriser, runner, history
         size = history.checkpoint.start + len(history.events)
         self._span = Span(featuriser.spec.window.anchor(size), size, size)
         [prints] = featuriser.fingerprints(history, [self._span])
         self._window = Window(owner, prints, size - self._span.start)
+
+    def with_events(self, events: Events) -> "CandidateScorer":
+        """For the same learner, if these events had followed the checkpoint."""
+        history = self.history._replace(events=events)
+        return CandidateScorer(self._featuriser, self._runner, self._window.owner, history)
 
     def slices(self, candidates: Events) -> Iterator[Events]:
         step = self._runner.candidates_at_once
@@ -32,7 +37,7 @@ class CandidateScorer:
     def _score(self, some: Events) -> NDArray[np.float32]:
         with self._runner.allocate([self._window]) as [slot]:
             wanted = range(self._span.start + slot.known, self._span.stop + len(some))
-            [tokens] = self._featuriser.tokens(self._history, [wanted], some)
+            [tokens] = self._featuriser.tokens(self.history, [wanted], some)
             return self._runner.score_candidates(slot, tokens[: -len(some)], tokens[-len(some) :])[:, 0]
 
 

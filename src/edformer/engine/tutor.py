@@ -5,7 +5,8 @@ from hashlib import blake2b
 import numpy as np
 
 from edformer.engine.candidates import CandidateScorer, candidates_at, from_anchor
-from edformer.events import UNKNOWN, Event, Events
+from edformer.engine.sitting import Sitting
+from edformer.events import Event, Events
 from edformer.features.featuriser import Featuriser
 from edformer.inference.runner import Runner
 from edformer.learners.codec.record import Need
@@ -71,26 +72,10 @@ class Tutor:
         self, scorer: CandidateScorer, events: Events, at: int | None, skills: Array, in_full: bool
     ) -> Standing:
         """If not in full, the model is asked only what decides a status."""
-        evidence, moment = weigh(self._curriculum, events, self._mastery), _usual_moment(events)
-
-        def ask(codes: Array, times: Array) -> Array:
-            pairs, back = np.unique(np.column_stack([codes, times]), axis=0, return_inverse=True)
-            candidates = candidates_at(moment, pairs[:, 0])
-            candidates["time"] = pairs[:, 1]
-            return scorer.chances(candidates)[back.ravel()]
-
-        probe, clock = Probe(self._curriculum, evidence, ask), Clock.of(events, self._featuriser.settings)
+        evidence, clock = (
+            weigh(self._curriculum, events, self._mastery),
+            Clock.of(events, self._featuriser.settings),
+        )
+        probe = Probe(self._curriculum, evidence, Sitting(scorer, self._curriculum, clock).chances)
         asked = skills if in_full else skills & evidence.passes
         return assess(probe, evidence, clock, at, self._mastery, asked, dates=in_full)
-
-
-def _usual_moment(events: Events) -> Event:
-    """With what the learner's recent rows have said of the container before them, as the next would."""
-    elapsed, explained = events["prior_elapsed"][-100:], events["prior_explanation"][-100:]
-    elapsed, explained = elapsed[elapsed >= 0], explained[explained != UNKNOWN]
-    return Event(
-        0,
-        0,
-        prior_elapsed=float(np.median(elapsed)) if len(elapsed) else np.nan,
-        prior_explanation=round(explained.mean()) if len(explained) else UNKNOWN,
-    )

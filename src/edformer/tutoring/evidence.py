@@ -16,6 +16,7 @@ LEAST_ERROR = 0.2  # what no number of answers removes, since learners change
 KEPT_IN_SKILL = 0.95
 KEPT_OVERALL = 0.995
 LEAST_CORRECT = 3  # for a skill to pass
+RECENT_MISTAKES = 4  # a learner at the threshold makes about so many in the answers that count as recent
 
 
 class Evidence(NamedTuple):
@@ -45,21 +46,28 @@ def weigh(curriculum: Curriculum, events: Events, mastery: float) -> Evidence:
     last_index[pool.skill[later == 0]] = pool.question[later == 0]
     np.maximum.at(last_time, pool.skill, answers["time"][pool.question])
 
-    passes = (correct >= LEAST_CORRECT) & _supports(curriculum, pool, outcome, later, mastery)
+    passes = _supports(curriculum, pool, outcome, later, mastery)
     passes[curriculum.no_skill] = False
     ability, variance = _abilities(pool, outcome, later, size, *_general(pool.easiness, answers["outcome"]))
     return Evidence(attempts, correct, last_index, last_time, passes, curriculum.typical + ability, variance)
 
 
 def _supports(curriculum: Curriculum, pool: Pool, outcome: Array, later: Array, mastery: float) -> Array:
-    """Whether the share right, with one right and one wrong answer added, reaches `mastery`.
+    """Whether a skill's answers from some recent point on reach `mastery`, with one right and one wrong added.
 
     Each answer is set against what a learner at just that level would score on its question, so easy ones
-    prove less. Older ones fade, the more slowly the more answers the threshold takes.
+    prove less. A higher threshold takes more answers, so it looks further back.
     """
     at_threshold = sigmoid(logit(mastery) + pool.easiness[pool.question] - curriculum.typical[pool.skill])
-    weight = (1 - (1 - mastery) / 4) ** later
-    return pool.totals(weight * (outcome - at_threshold), curriculum.size) >= 2 * mastery - 1
+    ends = np.arange(len(later)) + later + 1
+
+    def from_each_on(values: Array) -> Array:
+        sums = np.append(0, np.cumsum(values))
+        return sums[ends] - sums[:-1]  # type: ignore[no-any-return]
+
+    reaches = from_each_on(outcome - at_threshold) >= 2 * mastery - 1 - 1e-6
+    counts = (from_each_on(outcome) >= LEAST_CORRECT) & (later < round(RECENT_MISTAKES / (1 - mastery)))
+    return pool.totals(reaches & counts, curriculum.size) > 0
 
 
 def _general(easiness: Array, outcome: Array) -> tuple[float, float]:

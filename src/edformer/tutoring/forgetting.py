@@ -1,6 +1,7 @@
 """The model's chance for a typical question of a skill, and how it falls while the learner is away."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -25,9 +26,8 @@ REFERENCES = 16  # of those, by which the estimates of the rest are corrected
 
 class Clock(NamedTuple):
     last: int  # the time of the learner's last event
-    absences: list[
-        int
-    ]  # after which the model is asked: their usual pause and, if it can forget, longer ones
+    pause: int  # their usual one between two questions
+    absences: list[int]  # longer ones, after which the model is asked; none if it knows nothing of time
 
     @classmethod
     def of(cls, events: Events, features: FeatureSettings) -> Self:
@@ -37,7 +37,7 @@ class Clock(NamedTuple):
         longest = features.longest_gap or ASSUMED_LONGEST_GAP
         forgets = len(times) and features.times and features.current_gap and longest > pause
         longer = [*(absence for absence in ABSENCES if absence < longest), longest] if forgets else []
-        return cls(int(times.max(initial=NO_TIME)), [pause, *longer])
+        return cls(int(times.max(initial=NO_TIME)), pause, longer)
 
 
 class Probe:
@@ -76,7 +76,7 @@ def decline(
     """From their `first` levels, skills only fall: in a straight line by the logarithm of the absence, from
     each that the model is asked about to the next. Those in `follow` are followed to the threshold."""
     level, before, lasts = first.copy(), first.copy(), np.full(len(skills), np.inf)
-    for shorter, longer in zip(clock.absences, clock.absences[1:], strict=False):
+    for shorter, longer in pairwise([clock.pause, *clock.absences]):
         needed = np.flatnonzero((absence > shorter) | (follow & (before >= threshold)))
         high = before[needed]
         before[needed] = low = np.minimum(high, probe.levels(skills[needed], clock.last, longer))

@@ -35,8 +35,11 @@ class Situation(NamedTuple):
 def practice(situation: Situation) -> Plan:
     standing, offered, locked = situation
     status, evidence = standing.status, standing.evidence
+    wrong = evidence.attempts - evidence.correct
     weak = (
-        (status == LEARNING) & (evidence.correct < evidence.attempts) & (sigmoid(standing.level) < WEAK_BELOW)
+        (status == LEARNING)
+        & (wrong > 0)
+        & ((sigmoid(standing.level) < WEAK_BELOW) | (wrong > evidence.correct))
     )
     reason = np.select([status == UNSEEN, status == DUE, weak], [NEW, OVERDUE, WEAK], CONSOLIDATE)
     tickets = np.select([reason == one for one in TICKETS], list(TICKETS.values()), 0.0)

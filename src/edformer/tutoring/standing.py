@@ -32,12 +32,12 @@ def assess(
     probe: Probe, evidence: Evidence, clock: Clock, at: int | None, mastery: float, asked: Array, dates: bool
 ) -> Standing:
     """`asked` marks the skills to ask the model about. Without `dates`, no due date is sought ahead."""
-    threshold, pause, level = float(logit(mastery)), clock.absences[0], evidence.level.copy()
+    threshold, pause, level = float(logit(mastery)), clock.pause, evidence.level.copy()
     level[asked] = probe.levels(np.flatnonzero(asked), clock.last, pause)
     status = np.where(evidence.attempts > 0, LEARNING, UNSEEN)
     status[asked & evidence.passes & (level >= threshold)] = MASTERED
     due = np.full(len(level), NO_TIME)
-    if len(clock.absences) == 1:
+    if not clock.absences:
         return Standing(evidence, status, level, due)
 
     # Some were lost while the learner worked on others: the model would believe in them but for the time.

@@ -1,0 +1,51 @@
+"""Asks the model about a learner as they usually are, in the midst of a sitting."""
+
+import numpy as np
+
+from edformer.engine.candidates import CandidateScorer, candidates_at
+from edformer.events import UNKNOWN, Event, Events, answered, container_starts
+from edformer.tutoring.curriculum import Curriculum
+from edformer.tutoring.forgetting import Clock
+from edformer.tutoring.odds import Array
+
+
+class Sitting:
+    """The first answer after a break is worse than those that follow, in every skill: that is no forgetting.
+
+    So for a later time, the learner's last answers are moved to just before it, and open the sitting. That
+    would make their own skills seem fresh, so those are asked about with the history as it is.
+    """
+
+    def __init__(self, scorer: CandidateScorer, curriculum: Curriculum, clock: Clock) -> None:
+        self._scorer, self._curriculum, self._clock = scorer, curriculum, clock
+        events = scorer.history.events
+        last_answer = np.flatnonzero(answered(events)).max(initial=0)
+        self._opening = np.flatnonzero(container_starts(events[: last_answer + 1])).max(initial=0)
+        self._opening_skills = curriculum.pool(events["content"][self._opening :]).skill
+        self._moment = _usual_moment(events)
+
+    def chances(self, codes: Array, times: Array) -> Array:
+        pairs, back = np.unique(np.column_stack([codes, times]), axis=0, return_inverse=True)
+        candidates, pool = candidates_at(self._moment, pairs[:, 0]), self._curriculum.pool(pairs[:, 0])
+        candidates["time"] = times = pairs[:, 1]
+        later = times > self._clock.last + self._clock.pause
+        later[pool.question[np.isin(pool.skill, self._opening_skills)]] = False
+        chances = np.empty(len(candidates))
+        chances[~later] = self._scorer.chances(candidates[~later])
+        for time in np.unique(times[later]):
+            events, own = self._scorer.history.events.copy(), later & (times == time)
+            events["time"][self._opening :] = time - self._clock.pause
+            chances[own] = self._scorer.with_events(events).chances(candidates[own])
+        return chances[back.ravel()]
+
+
+def _usual_moment(events: Events) -> Event:
+    """With what the learner's recent rows have said of the container before them, as the next would."""
+    elapsed, explained = events["prior_elapsed"], events["prior_explanation"]
+    elapsed, explained = elapsed[elapsed >= 0], explained[explained != UNKNOWN]
+    return Event(
+        0,
+        0,
+        prior_elapsed=float(np.median(elapsed)) if len(elapsed) else np.nan,
+        prior_explanation=round(explained.mean()) if len(explained) else UNKNOWN,
+    )

@@ -17,9 +17,13 @@ from edformer.engine.engine import Engine, Model
 from edformer.engine.settings import Settings
 from edformer.errors import NewerFormat
 from edformer.evaluation.evaluate import Evaluator
-from edformer.events import Log, blank_events
+from edformer.events import Event, Log, blank_events
 from edformer.inference.options import BackendOptions
 from edformer.learners.codec.fields import with_checksum
+from edformer.learners.codec.record import Need
+from edformer.learners.elapsed import Times
+from edformer.learners.learner import as_next
+from edformer.learners.repository import Repository
 from edformer.learners.transfer import export_logs
 from edformer.model.additions import add_questions
 from edformer.model.folder import read_folder
@@ -95,6 +99,21 @@ def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_pa
     assert json.loads((model / "config.json").read_text())["format_version"] == 1
     assert {path.name for path in model.iterdir()} == {path.name for path in released.iterdir()}
     assert fingerprint(model)  # so a service can copy and watch it
+
+
+def test_a_learner_of_format_3_keeps_the_times_spent_on_questions(tmp_path):
+    """Question n took n seconds. Those from 50 to 199 are one container, whose beginning is sealed."""
+    shutil.copy(FIXTURES / "state-v3.sqlite", tmp_path / "db")
+    with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
+        loaded = Repository(store).load([Need("7"), Need("7", whole=True)])
+    tail, whole = (one.record().learner for one in loaded)
+    assert tail.history.start > 50
+    assert as_next(tail, Event(200, 1)).prior_elapsed == 124_500
+    assert list(map(Times(whole.history, whole.carry).get, range(200))) == [
+        (1000 * n, n > 0) for n in range(200)
+    ]
+    assert whole.history.events()["prior_elapsed"][1:].tolist() == [1000 * min(n, 49) for n in range(199)]
+    assert list(whole.history.names().values()) == ["text"]
 
 
 def test_a_learner_in_a_newer_format_is_refused(stored):

@@ -8,9 +8,18 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import orjson
+
 from edformer.events import QUESTION, Event
 from edformer.ids import NO_ID
-from edformer.learners.history import History, Timing
+from edformer.learners.history import History
+
+
+class Timing(NamedTuple):
+    """Kept in an event's line of `History.texts`, as JSON after a tab, unless it has these defaults."""
+
+    elapsed: float | None = None  # ms spent on this question
+    derived: bool = False  # whether its `prior_elapsed` comes from earlier times, and not from the client
 
 
 class Spent(NamedTuple):
@@ -30,61 +39,87 @@ class Carry(NamedTuple):
     latest: Spent = Spent()  # in the last question's container
     previous: Spent = Spent()  # in the container of questions before that one
 
+    def continues(self, event: Event) -> bool:
+        return event.container == self.container != NO_ID
+
     def after(self, event: Event, elapsed: float | None) -> "Carry":
-        container, latest, previous = self
-        continues = event.container == container != NO_ID
+        _, latest, previous = self
         if event.kind != QUESTION:
-            return self if continues else Carry(NO_ID, latest, previous)
-        if not continues:
+            return self if self.continues(event) else Carry(NO_ID, latest, previous)
+        if not self.continues(event):
             latest, previous = Spent(), latest
         if elapsed is not None:
             latest = Spent(latest.total + elapsed, latest.questions + 1)
         return Carry(event.container, latest, previous)
 
 
-def record_times(
-    history: History, carry: Carry, first: int, times: Sequence[tuple[int, float]]
-) -> list[bool]:
-    """Gives events their times, each by its index, and tells of each whether it was news.
+class Times:
+    """The timings of a history whose earlier events `carry` stands for. Changes reach it in place."""
 
-    The history changes in place. `carry` stands for the events before it, and those from `first` on are new
-    or have new neighbours.
-    """
-    first = min([first, *(index for index, _ in times)])
-    start = _previous_container(history, first)
-    timings, news = history.timings(start), []
-    for index, elapsed in times:
-        old = timings[index - start]
-        news.append(elapsed != old.elapsed)
-        timings[index - start] = Timing(elapsed, old.derived)
+    def __init__(self, history: History, carry: Carry) -> None:
+        self._history, self._carry = history, carry
+        self._lines = history.texts.split(b"\n")
 
-    carry = carry if start == history.start else Carry()
-    for index, (elapsed, derived) in enumerate(timings, start):
-        event = history.get(index).event
-        carry = carry.after(event, elapsed)
-        if index >= first and event.kind == QUESTION and (derived or math.isnan(event.prior_elapsed)):
-            history.set_prior_elapsed(index, carry.previous.mean())
-            timings[index - start] = Timing(elapsed, carry.previous.questions > 0)
-    history.set_timings(start, timings)
-    return news
+    def get(self, index: int) -> Timing:
+        text = self._lines[index - self._history.start].partition(b"\t")[2]
+        return Timing(*orjson.loads(b"[%s]" % text))
+
+    def carry_at(self, stop: int) -> Carry:
+        """What stands for the events before `stop`."""
+        start = _previous_container(self._history, stop)
+        carry = self._carry if start == self._history.start else Carry()
+        for index in range(start, stop):
+            carry = carry.after(self._history.get(index).event, self.get(index).elapsed)
+        return carry
+
+    def record(self, times: Sequence[tuple[int, float]], moved: range) -> list[bool]:
+        """Gives events their times, each by its index, and tells of each whether it was news.
+
+        The events in `moved` are new, or follow another event than they did.
+        """
+        changed, news = set(moved), []
+        for index, elapsed in times:
+            old = self.get(index)
+            news.append(elapsed != old.elapsed)
+            if news[-1]:
+                self._set(index, Timing(elapsed, old.derived))
+                changed.add(index)
+        done = 0
+        for index in sorted(changed):
+            if index >= done:
+                done = self._derive(index, changed)
+        self._history.texts = bytearray(b"\n").join(self._lines)
+        return news
+
+    def _derive(self, first: int, changed: set[int]) -> int:
+        """Renews `prior_elapsed` from `first` on, as far as changes reach, and gives where that is."""
+        history, carry = self._history, self.carry_at(first)
+        opened = 0  # containers of questions since the last change, which reaches only the first of them
+        for index in range(first, history.stop):
+            event, (elapsed, derived) = history.get(index).event, self.get(index)
+            opened = (
+                0 if index in changed else opened + (event.kind == QUESTION and not carry.continues(event))
+            )
+            if opened > 1:
+                return index
+            carry = carry.after(event, elapsed)
+            if event.kind == QUESTION and (derived or math.isnan(event.prior_elapsed)):
+                history.set_prior_elapsed(index, carry.previous.mean())
+                self._set(index, Timing(elapsed, carry.previous.questions > 0))
+        return history.stop
+
+    def _set(self, index: int, timing: Timing) -> None:
+        at = index - self._history.start
+        text = b"" if timing == Timing() else b"\t" + orjson.dumps(tuple(timing))[1:-1]
+        self._lines[at] = self._lines[at].partition(b"\t")[0] + text
 
 
-def carry_at(history: History, carry: Carry, stop: int) -> Carry:
-    """What stands for the events before `stop`, where `carry` stands for those before the history."""
-    start = _previous_container(history, stop - 1)
-    carry = carry if start == history.start else Carry()
-    for index, timing in zip(range(start, stop), history.timings(start), strict=False):
-        carry = carry.after(history.get(index).event, timing.elapsed)
-    return carry
-
-
-def _previous_container(history: History, index: int) -> int:
-    """Where the last container of questions before this event's own begins, or else the history's start."""
-    index = max(history.start, min(index, history.stop - 1))
-    index = max(history.start, _container_start(history, index) - 1)
+def _previous_container(history: History, stop: int) -> int:
+    """Where the last container of questions before that of event `stop - 1` begins, or else the start."""
+    index = _container_start(history, stop - 1) - 1
     while index > history.start and history.get(index).event.kind != QUESTION:
         index -= 1
-    return _container_start(history, index)
+    return max(history.start, _container_start(history, index))
 
 
 def _container_start(history: History, index: int) -> int:

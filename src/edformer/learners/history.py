@@ -32,21 +32,13 @@ class Entry(NamedTuple):
     group: int  # the code of the group that brought it, or 0
 
 
-class Timing(NamedTuple):
-    elapsed: float | None = None  # ms spent on this question
-    derived: bool = False  # whether its `prior_elapsed` comes from earlier times, and not from the client
-
-
-_NO_TIMING = Timing()
-
-
 @dataclass(slots=True)
 class History:
     """The events from index `start` on. Indices always count from the learner's first event."""
 
     start: int
     packed: bytearray  # an ENTRY for each event
-    texts: bytearray  # a line for each event: its `id_line`, with a tab and its `Timing` if it has one
+    texts: bytearray  # a line for each event: its `id_line`, and after a tab any `elapsed.Timing`
     _indices: dict[int, int] | None = field(default=None, compare=False, repr=False)  # by row code
 
     @property
@@ -106,11 +98,6 @@ class History:
         texts = orjson.loads(b"[%s]" % b",".join(filter(None, lines)))
         return dict(zip(codes[codes >= FIRST_HASHED].tolist(), texts, strict=True))
 
-    def timings(self, start: int) -> list[Timing]:
-        """Those of the events from `start` on."""
-        texts = (line.partition(b"\t")[2] for line in self._lines(start))
-        return [Timing(*orjson.loads(b"[%s]" % text)) if text else _NO_TIMING for text in texts]
-
     def append(self, event: Event, group: int, names: Mapping[int, str]) -> int:
         """Gives the event's index."""
         index = self.stop
@@ -135,22 +122,10 @@ class History:
     def set_prior_elapsed(self, index: int, elapsed: float) -> None:
         struct.pack_into("<f", self.packed, self._offset(index) + _OFFSETS["prior_elapsed"], elapsed)
 
-    def set_timings(self, start: int, timings: Sequence[Timing]) -> None:
-        """Those of the events from `start` on."""
-        lines = self._lines(start)
-        del self.texts[len(self.texts) - sum(map(len, lines)) - len(lines) :]
-        for line, timing in zip(lines, timings, strict=True):
-            text = b"" if timing == _NO_TIMING else b"\t" + orjson.dumps(tuple(timing))[1:-1]
-            self.texts += line.partition(b"\t")[0] + text + b"\n"
-
     def without(self, index: int) -> "History":
         before, _, after = self.parts([self.start, index, index + 1, self.stop])
         before.extend(after)
         return before
-
-    def _lines(self, start: int) -> list[bytearray]:
-        count = self.stop - start
-        return self.texts.rsplit(b"\n", count + 1)[-count - 1 : -1]
 
     def _offset(self, index: int) -> int:
         if index < self.start:

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from edformer.errors import Conflict, EdFormerError, NotFound
 from edformer.events import LONG_CONTAINER, QUESTION, UNKNOWN, Event, container_places
-from edformer.learners.elapsed import Carry, carry_at, record_times
+from edformer.learners.elapsed import Carry, Times
 from edformer.learners.history import History
 
 _CLOCK_SLACK = 60  # seconds by which servers' clocks may differ
@@ -100,8 +101,9 @@ def apply(
     carry, known = learner.carry, learner.history.stop
     if times or (carry and history.stop > known):
         carry = carry or Carry()
-        for at, news in zip(times, record_times(history, carry, known, list(times.values())), strict=True):
-            effects[at] = Effect.APPLIED if news else effects[at]
+        news = Times(history, carry).record(list(times.values()), range(known, history.stop))
+        for at in compress(times, news):
+            effects[at] = Effect.APPLIED
     changed = Learner(learner.birth, history, other_groups, carry)
     return Applied(changed, effects, indices, outcomes, _crowded(history, known) if arrivals else 0)
 
@@ -110,7 +112,7 @@ def as_next(learner: Learner, event: Event) -> Event:
     """A question as it would be recorded if it came next, in a new container."""
     if learner.carry is None or not math.isnan(event.prior_elapsed):
         return event
-    spent = carry_at(learner.history, learner.carry, learner.history.stop).latest
+    spent = Times(learner.history, learner.carry).carry_at(learner.history.stop).latest
     return event._replace(prior_elapsed=spent.mean())
 
 
@@ -135,7 +137,7 @@ def without_event(learner: Learner, row: int, now: float, group_lifetime: float)
         other_groups = _remembering(other_groups, GroupRef(group, now, group_lifetime))
     history = history.without(index)
     if learner.carry:
-        record_times(history, learner.carry, index, ())
+        Times(history, learner.carry).record((), range(index, index + 1))
     return Learner(learner.birth, history, other_groups, learner.carry)
 
 

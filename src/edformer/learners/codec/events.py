@@ -12,7 +12,7 @@ from xxhash import xxh3_64_digest
 from edformer.errors import NewerFormat
 from edformer.learners.codec.buckets import BITMAP_BYTES
 from edformer.learners.codec.fields import Changes, Fields, damaged, intact, with_checksum
-from edformer.learners.elapsed import Carry, Spent, carry_at
+from edformer.learners.elapsed import Carry, Spent, Times
 from edformer.learners.history import ENTRY, History
 from edformer.learners.learner import Learner
 
@@ -77,7 +77,7 @@ def encode_tail(learner: Learner, history: History, bitmap: int, stored: Fields)
     version, carried = UNTIMED_VERSION, b""
     if carry := learner.carry:
         if history.start > learner.history.start:
-            carry = carry_at(learner.history, carry, history.start)
+            carry = Times(learner.history, carry).carry_at(history.start)
         version, carried = FORMAT_VERSION, _CARRY.pack(carry.container, *carry.latest, *carry.previous)
     head = _HEAD.pack(version, learner.birth, history.start, index, xxh3_64_digest(pages), *sizes)
     changes: Changes = {HEAD: with_checksum(HEAD, head + latest + groups + carried + _trimmed(history.texts))}

@@ -21,13 +21,13 @@ def at_rate(url: str, new_script: Callable[[], Script], rate: float, seconds: fl
         if not idle:
             script = new_script()
             idle.append((script, next(script)))
-        (script, request), status = idle.pop(), 0
+        (script, request), status, content = idle.pop(), 0, b""
         with suppress(aiohttp.ClientError, TimeoutError):
             async with session.post(request.route, data=request.body) as reply:
-                await reply.read()
+                content = await reply.read()
                 status = reply.status
         sample = Sample(status, (time.perf_counter() - due) * 1e3, request.predictions, time.time())
-        idle.append((script, next(script) if status == 200 else request))
+        idle.append((script, script.send(content) if status == 200 else request))
         return sample
 
     async def send_all() -> list[Sample]:

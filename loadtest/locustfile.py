@@ -59,11 +59,12 @@ class Scripted(FastHttpUser):
     def send(self) -> None:
         route, body, predictions = self._request
         began = time.perf_counter()
-        status = self.client.post(route, body, headers=dict(HEADERS)).status_code or 0
+        reply = self.client.post(route, body, headers=dict(HEADERS))
+        status = reply.status_code or 0
         if self.environment.parsed_options.samples:
             _samples.append(Sample(status, (time.perf_counter() - began) * 1e3, predictions, time.time()))
         if status == 200:
-            self._request = next(self._script)
+            self._request = self._script.send(reply.content)
         else:
             time.sleep(1)  # as Retry-After asks
 
@@ -76,3 +77,7 @@ class Singles(Scripted):
     """With more users than the service's queue has places, this is the burst past capacity."""
 
     scenario = "singles"
+
+
+class Loop(Scripted):
+    scenario = "loop"

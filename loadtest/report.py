@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
-from loadtest.scripts import SCRIPTS, Sample
+from loadtest.scripts import SCRIPTS, Sample, roster
 
 CLOSED, OPEN = "locust users", "requests a second"
 HEADING = (
@@ -63,15 +63,16 @@ class Result:
 def write_report(results: Sequence[Result], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.json").write_text(json.dumps(list(map(asdict, results)), indent=1))
-    figure = Figure((10, 4), layout="constrained")
+    figure = Figure((5 * len(SCRIPTS), 4), layout="constrained")
     for axes, scenario in zip(figure.subplots(1, len(SCRIPTS)), SCRIPTS, strict=True):
         for unit, name, colour in (CLOSED, "clients that wait", "C0"), (OPEN, "fixed arrival rate", "C1"):
             line = [one for one in results if (one.scenario, one.unit) == (scenario, unit)]
             load = [one.predictions_a_second for one in line]
             axes.plot(load, [one.p50_ms for one in line], "o-", color=colour, label=f"{name}, p50")
             axes.plot(load, [one.p99_ms for one in line], "^--", color=colour, label=f"{name}, p99")
+        route = next(SCRIPTS[scenario](roster(1))).route  # a script's first request is the one that is timed
         axes.set(
-            title=scenario, xlabel="predictions a second", ylabel="latency of /predict, ms", yscale="log"
+            title=scenario, xlabel="predictions a second", ylabel=f"latency of {route}, ms", yscale="log"
         )
         axes.yaxis.set_major_formatter(LogFormatter())
         axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(2, 0.5)))

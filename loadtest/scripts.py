@@ -5,7 +5,7 @@ import os
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from itertools import count, cycle, islice
 from typing import Any, NamedTuple
 
@@ -32,12 +32,12 @@ class Sample(NamedTuple):
 
     status: int  # 0 for no reply
     ms: float
-    predictions: int  # asked for; 0 for feedback
+    predictions: int  # asked for; 0 for a request that brings only answers
     ended: float  # Unix seconds
 
 
-Script = Iterator[Request]
-"""One client's requests. Each must be accepted before the next is sent."""
+Script = Generator[Request, bytes, None]
+"""One client's requests. Each must be accepted, and its reply sent to the script, before the next."""
 
 
 def learner_ids(learners: int) -> list[str]:
@@ -69,7 +69,23 @@ def singles(learners: Iterator[str]) -> Script:
         yield _request("/feedback", {"answers": [answer | {"user_answer": random.randrange(4)}]})
 
 
-SCRIPTS: dict[str, Callable[[Iterator[str]], Script]] = {"groups": groups, "singles": singles}
+def loop(learners: Iterator[str]) -> Script:
+    """A tutor's two calls: what to ask, and then the answer to that question."""
+    for learner in learners:
+        moment = {"user_id": learner, "timestamp": time.time_ns() // 1_000_000}
+        reply = yield Request("/next", json.dumps(moment), predictions=1)
+        for question in json.loads(reply)["questions"]:
+            event = moment | {
+                "row_id": next(_row_ids),
+                "content_id": question["content_id"],
+                "answered_correctly": int(random.random() < question["answered_correctly"]),
+                "user_answer": random.randrange(4),
+                "elapsed_time": random.randrange(5, 60) * 1000,
+            }
+            yield _request("/events", {"events": [event]})
+
+
+SCRIPTS: dict[str, Callable[[Iterator[str]], Script]] = {"groups": groups, "singles": singles, "loop": loop}
 
 
 def _request(route: str, body: dict[str, Any]) -> Request:

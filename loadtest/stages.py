@@ -27,7 +27,7 @@ class Stages:
     learners: int = LEARNERS
     seconds: float = 4  # of each stage
     users: Mapping[str, Sequence[int]] = field(
-        default_factory=lambda: {"groups": (1, 2, 8), "singles": (1, 8, 32)}
+        default_factory=lambda: {"groups": (1, 2, 8), "singles": (1, 8, 32), "loop": (1, 8, 32)}
     )
     shares: Sequence[float] = (0.25, 0.5, 0.8)  # of the best rate that locust reached
     burst_users: int = 600

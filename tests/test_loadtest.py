@@ -15,7 +15,7 @@ from loadtest.stages import MEAN_HISTORY, Stages
 
 
 def test_every_stage_runs_and_its_requests_are_those_that_the_service_counted(serve, model, tmp_path):
-    stages = Stages(60, 1, {"groups": [1], "singles": [2]}, [0.2], burst_users=100)
+    stages = Stages(60, 1, {"groups": [1], "singles": [2], "loop": [2]}, [0.2], burst_users=100)
     url = f"sqlite:///{tmp_path}/load.db"
     with closing(open_store(url)) as store:
         assert stages.import_histories(store, model.featuriser) == 60 * MEAN_HISTORY
@@ -24,7 +24,7 @@ def test_every_stage_runs_and_its_requests_are_those_that_the_service_counted(se
     results = list(stages.run(str(http.base_url)))
 
     assert [(one.scenario, one.unit) for one in results] == [
-        *((scenario, unit) for scenario in ("groups", "singles") for unit in (CLOSED, OPEN)),
+        *((scenario, unit) for scenario in ("groups", "singles", "loop") for unit in (CLOSED, OPEN)),
         ("burst", CLOSED),
         ("after it", CLOSED),
     ]
@@ -35,6 +35,7 @@ def test_every_stage_runs_and_its_requests_are_those_that_the_service_counted(se
         line for line in metrics if line.startswith("edformer_request_seconds_count") and "POST" in line
     ]
     assert sum(float(line.split()[-1]) for line in counts) == 1 + sum(one.requests for one in results)
+    assert any('route="/events",status="200"' in line for line in counts)
     assert "edformer_unknown_content_total 0.0" in metrics
     assert http.get("/model").json()["live"]["answers"] > 0
     assert sum(http.get(f"/users/{one}").json()["events"] for one in learner_ids(60)) > 60 * MEAN_HISTORY

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from edformer import EdFormerError, Predictor
-from edformer.catalogue import Content
+from edformer.catalogue import Content, Skill
 from edformer.cli import app
 from edformer.model.additions import add_questions
 from edformer.model.folder import read_folder
@@ -23,6 +23,13 @@ def add(folder, text, *flags):
     file = folder.parent / "new.csv"
     file.write_text(text)
     return CliRunner().invoke(app, ["add-questions", str(folder), str(file), *flags], catch_exceptions=False)
+
+
+def add_skills(folder, text, *arguments):
+    file = folder.parent / "skills.csv"
+    file.write_text(text)
+    command = ["add-questions", str(folder), *arguments, "--skills", str(file)]
+    return CliRunner().invoke(app, command, catch_exceptions=False)
 
 
 def contents(folder):
@@ -70,6 +77,48 @@ def test_adding_the_same_again_changes_nothing(folder):
     seen = fingerprint(folder)
     assert add(folder, "id,About\nnew,3+4\n", *flags).stderr.startswith("Added 0 questions and updated 0.")
     assert fingerprint(folder) == seen
+
+
+def test_retitling_retiring_and_bringing_back_change_nothing_else(folder):
+    old = read_folder(folder)
+    steps = [
+        ("id,title\n41,=1+1\n", None),
+        ("id,retired\n41,yes\n", True),
+        ("id,title,retired\n41,,\n", True),
+        ("id,retired\n41,no\n", False),
+    ]
+    for text, retired in steps:
+        add(folder, text)
+        expected = old.catalogue.questions["41"]._replace(title="=1+1", retired=retired)
+        assert read_folder(folder).catalogue.questions == old.catalogue.questions | {"41": expected}
+    assert read_folder(folder).featuriser().stamp == old.featuriser().stamp  # so no learner is rebuilt
+
+
+def test_skills_change_without_questions_and_outlast_later_questions(folder):
+    old = read_folder(folder)
+    said = add_skills(folder, "skill_id,name,requires\n1,007,0\n").stderr
+    new = read_folder(folder)
+    assert said == f"Updated 1 skills. The model's version is {new.version}.\n"
+    assert new.version != old.version
+    assert new.catalogue.questions == old.catalogue.questions
+    add(folder, HEADER + "new,1,1,0\n")
+    assert read_folder(folder).catalogue.skills == old.catalogue.skills | {"1": Skill("007", ("0",))}
+
+
+def test_a_skill_comes_with_its_first_question_unless_it_closes_a_circle_with_the_models(folder):
+    add_skills(folder, "skill_id,requires\n1,0\n")
+    files, questions = contents(folder), folder.parent / "new.csv"
+    questions.write_text("id,tags\nnew,fresh\n")
+    with pytest.raises(EdFormerError, match=r"skills\.csv, line 3: .* circle.* already holds those of '1'"):
+        add_skills(folder, "skill_id,requires\nfresh,1\n0,fresh\n", str(questions))
+    assert contents(folder) == files
+    add_skills(folder, "skill_id,requires\nfresh,1\n", str(questions))
+    assert read_folder(folder).catalogue.skills["fresh"] == Skill(None, ("1",))
+
+
+def test_with_no_file_the_command_asks_for_one(tmp_path):
+    with pytest.raises(EdFormerError, match="give a FILE of questions, or --skills"):
+        CliRunner().invoke(app, ["add-questions", str(tmp_path)], catch_exceptions=False)
 
 
 def test_runs_at_the_same_time_lose_no_question(folder):

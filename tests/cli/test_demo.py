@@ -14,6 +14,8 @@ import psutil
 import pytest
 
 from edformer import Client
+from edformer.catalogue import Skill
+from edformer.model.folder import read_folder
 from harness.redis import wait_until
 
 
@@ -72,6 +74,9 @@ def test_it_serves_the_printed_request_and_a_full_page_until_ctrl_c(demo, tmp_pa
     assert sum(event["prediction"] is not None for event in events) > 80
     assert model["scores"]["new_learners"]["auc"] > 0.7
     assert len(model["live"]["calibration"]) >= 8
+    catalogue = read_folder(Path(re.search("the model: (.*)", said)[1], "model")).catalogue
+    assert catalogue.skills["4"] == Skill("Fractions", ("3",))
+    assert all(content.title for content in catalogue.questions.values())
     opened = tmp_path / "opened"
     wait_until(lambda: opened.exists() and opened.read_text() == page[0], "the browser")
     if sys.platform == "linux":

@@ -46,6 +46,14 @@ def test_the_report_shows_how_the_file_was_understood():
     } <= set(lines)
 
 
+def test_titles_and_skills_are_counted_apart_from_what_predictions_use():
+    Path("questions.csv").write_text("id,title,retired\nq1,Halve 18,yes\nq2,Double 9,\n")
+    Path("skills.csv").write_text("id,name,requires\nq2,,q1\nq1,Halving,\n")
+    said = run("inspect log.csv --json --column tags= --questions questions.csv --skills skills.csv").stdout
+    counts = {"questions_in_catalogue": 0, "titled_questions": 2, "retired_questions": 1}
+    assert json.loads(said).items() >= (counts | {"named_skills": 1, "requirements": 1}).items()
+
+
 def test_json_is_alone_on_stdout_and_notes_go_to_stderr():
     result = run("inspect log.csv --json --column outcome=")
     assert json.loads(result.stdout)["pending"] == 3

@@ -2,12 +2,16 @@ import resource
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
 
+from edformer.catalogue import Content, Skill
 from edformer.cli import app
 from edformer.errors import EdFormerError
+from edformer.logs.skills import SkillRow
+from edformer.model.additions import add_questions
 from edformer.model.folder import read_folder
 
 
@@ -111,3 +115,22 @@ def test_times_that_mark_the_answer_turn_the_current_gap_off(
         app, [*arguments(tmp_path / "log.csv", tmp_path / "model"), *flags], catch_exceptions=False
     )
     assert [settings.current_gap for settings in runs] == [current_gap]
+
+
+def test_fine_tuning_keeps_the_bases_titles_and_skills_and_takes_new_ones(
+    simulated, model_path, tmp_path, monkeypatch
+):
+    base = shutil.copytree(model_path, tmp_path / "base")
+    rows = {"1": SkillRow("", "Sums", (("0",),)), "2": SkillRow("", "Tables", (("1",),))}
+    add_questions(base, {"41": Content(title="007", retired=True)}, rows)
+    (skills := tmp_path / "skills.csv").write_text("skill_id,name\n2,Products\n")
+    runs = []
+    monkeypatch.setattr("edformer.training.run.train", lambda data, *rest: runs.append(data.dataset))
+    flags = ["--from", str(base), "--skills", str(skills)]
+    CliRunner().invoke(
+        app, [*arguments(simulated / "test.csv", tmp_path / "model"), *flags], catch_exceptions=False
+    )
+    old = read_folder(base).catalogue
+    assert [run.catalogue for run in runs] == [
+        replace(old, skills=old.skills | {"2": Skill("Products", ("1",))})
+    ]

@@ -19,10 +19,13 @@ class Reader:
         path.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         return path
 
-    def dataset(self, contents, questions=None, name="log.csv", known=None, **options):
+    def dataset(self, contents, questions=None, name="log.csv", known=None, skills=None, **options):
         path = self.file(contents, name) if isinstance(contents, str | bytes) else contents
         catalogue = None if questions is None else self.file(questions, "questions.csv")
-        return open_log(path, catalogue, None, ReadOptions(**options), known=known, warn=self.notes.append)
+        skills = None if skills is None else self.file(skills, "skills.csv")
+        return open_log(
+            path, catalogue, None, ReadOptions(**options), skills=skills, known=known, warn=self.notes.append
+        )
 
     def __call__(self, contents, **options):
         return self.dataset(contents, **options).block(0)

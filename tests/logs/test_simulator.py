@@ -67,3 +67,12 @@ def test_strong_learners_avoid_only_the_keys_that_are_wrong(simulation):
     rows = [events["content"] == question for question in range(len(keys))]
     slopes = [np.corrcoef(strength[met], events["outcome"][met])[0, 1] for met in rows]
     assert set(map(str, np.argsort(slopes)[:6])) == simulation.wrong_keys
+
+
+@pytest.mark.parametrize("questions", [3, 300])
+def test_every_question_has_its_own_title_and_every_skill_that_has_questions_a_name(questions):
+    catalogue = simulate(2, 2, 0, questions).catalogue
+    contents, skills = catalogue.questions.values(), catalogue.skills
+    assert len({content.title for content in contents} - {None}) == questions
+    assert skills.keys() == {tag for content in contents for tag in content.tags}
+    assert all(skill.name and skills.keys() >= set(skill.requires) for skill in skills.values())

@@ -17,7 +17,7 @@ def command(
     file: Annotated[
         Path | None,
         Argument(
-            metavar="[FILE]", help="Questions, with any of part, tags, correct option, title and retired."
+            metavar="FILE", help="Questions, with any of part, tags, correct option, title and retired."
         ),
     ] = None,
     skills: SkillsFile = None,

@@ -177,7 +177,7 @@ def _practice(events: Events, tag: Array, learner: Array) -> Array:
 
 
 def practice_gain(before: Array, idle: Array) -> Array:
-    return np.log1p(before) * (0.15 + 0.3 * np.exp(-idle / MEMORY))  # type: ignore[no-any-return]
+    return np.log1p(before) * (0.15 + 0.3 * np.exp(-idle / MEMORY))
 
 
 def draw_abilities(learners: int, random: np.random.Generator) -> Array:

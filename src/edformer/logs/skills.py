@@ -21,8 +21,8 @@ _WHY_UNKNOWN: dict[SkillKind, str] = {
 class SkillRow(NamedTuple):
     place: str  # the file and the line
     name: str | None = None
-    # The ways to read what it requires, the usual one last: `Area, volume` can be one skill or two.
-    # With none, the row leaves the skill's requirements as they are.
+    # The ways to read what it requires: `Area, volume` can be one skill or two. The first whose skills all
+    # exist is taken, or else the last is refused. With none, the skill's requirements stay as they are.
     readings: tuple[tuple[str, ...], ...] = ()
 
 

@@ -205,6 +205,17 @@ def test_sheets_that_look_alike_need_the_flag(read):
     assert read(book, sheet="june").learners == ["june"]
 
 
+def test_a_catalogue_and_its_skills_each_find_their_own_sheet(read):
+    book = workbook(
+        drafts={(0, 0): ["id", "title", "retired"], (1, 0): [9, "Draft", "no"]},
+        bank={(0, 0): ["id", "tags"], (1, 0): [1, "3 4"]},
+        topics={(0, 0): ["skill_id", "name", "requires"], (1, 0): [4, "007", 3]},
+    )
+    catalogue = read.dataset("user,item\n1,1\n", book, skills=book).catalogue
+    assert list(catalogue.questions) == ["1"]
+    assert catalogue.skills == {"4": ("007", ("3",))}
+
+
 def test_a_workbook_past_a_limit_is_refused_before_it_is_loaded(read):
     stray = workbook(data={(0, 0): ["user", "item"], (1_000_000, 16_000): ["x"]})
     assert "limit of 50,000,000 cells" in read.refusal(stray)

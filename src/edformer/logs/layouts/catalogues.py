@@ -26,6 +26,7 @@ from edformer.logs.parsing.tags import parts_of, split_tags, tags_of
 Contents = dict[str, Content]
 
 _HEADERS = {"questions": QUESTION_HEADERS, "lectures": LECTURE_HEADERS, "skills": SKILL_HEADERS}
+_TOTALS = {"total", "totals", "grand total"}
 CATALOGUE_FIELDS = [f"{name}.{field}" for name, headers in _HEADERS.items() for field in headers]
 
 
@@ -92,6 +93,10 @@ def _read(path: Path, name: str, options: ReadOptions, warn: Warn) -> Contents:
                 raise EdFormerError(f"{place_of(chunk.frame, row)}: {id_!r} was listed {conflict}")
             if content.title not in (None, kept.title):
                 retitled.setdefault(id_, place_of(chunk.frame, row))
+            if id_.casefold() in _TOTALS and not content.title:
+                warn(
+                    f"{place_of(chunk.frame, row)}: {id_!r} was read as an id: remove the row if it is a sum"
+                )
     if retitled:
         id_, place = next(iter(retitled.items()))
         warn(f"questions with several titles, which keep the first: {len(retitled):,}, as {id_!r} in {place}")
@@ -134,7 +139,7 @@ def _entries(
     parts = parts_of(chunk, found["part"][0]) if "part" in found else absent
     tags = tags_of(chunk, found["tags"], options) if "tags" in found else absent
     keys = chunk.parse(found["key"][0], key, pl.Int8).replace(UNKNOWN, None) if "key" in found else absent
-    titles = chunk.stripped(found["title"][0]) if "title" in found else absent
+    titles = values.captions(chunk, found["title"][0]) if "title" in found else absent
     retired = _retired(chunk, found["retired"][0]) if "retired" in found else absent
     for id_, part, joined, *rest in zip(ids, parts, tags, keys, titles, retired, strict=True):
         yield id_, Content(part, split_tags(joined), *rest)

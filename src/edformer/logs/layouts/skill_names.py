@@ -57,22 +57,25 @@ def _rows(chunk: Chunk, found: dict[str, int], options: ReadOptions) -> Iterator
     if chunk.frame.is_empty():
         return
     ids = values.ids(chunk, found["id"], verbatim=options.verbatim_ids, required=True)
-    names = chunk.stripped(found.get("name"))
+    names = values.captions(chunk, found["name"]) if "name" in found else [None] * len(ids)
     readings = _readings(chunk, found["requires"], options) if "requires" in found else [()] * len(ids)
     for row, (id_, name, own) in enumerate(zip(ids, names, readings, strict=True)):
         yield id_, SkillRow(place_of(chunk.frame, row), name, own)
 
 
 def _readings(chunk: Chunk, column: int, options: ReadOptions) -> list[tuple[tuple[str, ...], ...]]:
-    """An id can hold commas and spaces, so each cell is split in several ways. The usual one comes last."""
+    """An id can hold commas and spaces, so each cell is split in several ways, the fewest pieces first."""
 
     def split(cell: str, marks: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, map(str.strip, re.split(marks, cell)))))
 
+    cells = values.normalised(chunk.text(column)).fill_null("")
+    # A data frame writes a column of single ids with gaps as 3.0, or with a decimal comma as 3,0.
+    if chunk.heading.separator == ";" and cells.str.contains(r"^([0-9]+,0)?$").all():
+        return [((cell,) if cell else (),) for cell in values.tidy(cells)]
     usual = map(split_tags, tags_of(chunk, [column], options, lists=True))
     if options.tag_separator:
         return [(own,) for own in usual]
-    cells = values.tidy(chunk.text(column)).fill_null("")
     return [
         ((cell,), split(cell, "[;|\n]"), own, split(cell, r"[;|,\s]"), own) if own else ((),)
         for cell, own in zip(cells, usual, strict=True)

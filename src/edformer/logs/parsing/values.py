@@ -177,6 +177,11 @@ def normalised(cells: pl.Series) -> pl.Series:
     return spaced.str.strip_chars(" \t\r\n\0\u200b\u3000\ufeff")
 
 
+def captions(chunk: Chunk, column: int) -> pl.Series:
+    """Titles and names, as written but for the padding around them. Only an empty cell is none."""
+    return chunk.text(column).str.replace_all(r"^[\s\x00]+|[\s\x00]+$", "").replace("", None)
+
+
 def tidy(cells: pl.Series) -> pl.Series:
     """Undoes what spreadsheets and data frames do to ids: ` 12.0` is `12`, and `007` stays `007`."""
     if cells.cast(pl.Int64, strict=False).null_count() == cells.null_count():

@@ -1,4 +1,4 @@
-"""The web page. Its files hold no data, so they need no API key."""
+"""The web page, and the description of the API. Their files hold no data, so they need no API key."""
 
 from importlib.resources import files
 from pathlib import PurePath
@@ -35,3 +35,7 @@ def add_page(app: FastAPI) -> None:
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return await static("index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return await static("docs.html")

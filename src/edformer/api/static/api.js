@@ -1,37 +1,63 @@
 // Requests to the service. Paths are relative, so the page also works under a proxy's prefix.
 
 const KEY = "edformer-key";
+const PATIENCE_MS = 60_000;
 const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
+const NO_REPLY = 0;
 
 export class Refusal extends Error {
-  constructor(message, status = 0) {
+  constructor(message, status = null) {
     super(message);
     this.status = status;
+  }
+
+  /** Whether the same request may well succeed in a moment. */
+  get temporary() {
+    return [NO_REPLY, 429, 502, 503, 504].includes(this.status);
   }
 }
 
 export const hasKey = () => sessionStorage.getItem(KEY) !== null;
 export const setKey = (key) => sessionStorage.setItem(KEY, key);
 
-export function learnerPath(id) {
-  if (id === "." || id === "..") throw new Refusal(`A browser cannot put the id “${id}” in an address.`);
-  return `users/${encodeURIComponent(id)}`;
+/** Browsers rewrite these two in a path, however they are encoded. */
+export const fitsPath = (id) => id !== "." && id !== "..";
+
+export function pathTo(collection, id) {
+  if (!fitsPath(id)) throw new Refusal(`A browser cannot put the id “${id}” in an address.`);
+  return `${collection}/${encodeURIComponent(id)}`;
 }
 
-export async function request(method, path, body) {
+/** Leaves out the fields that are absent or empty. */
+export function queryOf(fields) {
+  return new URLSearchParams(Object.entries(fields).filter(([, value]) => (value ?? "") !== "")).toString();
+}
+
+export function get(path, fields = {}, signal = undefined) {
+  const query = queryOf(fields);
+  return request("GET", query ? `${path}?${query}` : path, undefined, signal);
+}
+
+export async function request(method, path, body, signal) {
+  const { ok, status, text, isJson } = await send(method, path, JSON.stringify(body), signal);
+  const reply = isJson && text ? parse(text) : null;
+  if (!ok) throw new Refusal(sentence(reply?.error ?? `The service replied with HTTP ${status}`), status);
+  return reply;
+}
+
+/** Gives any reply, as it came. */
+export async function send(method, path, body, signal) {
   const headers = { "Content-Type": "application/json" };
   // A header holds bytes, one a character.
   if (hasKey()) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(KEY)))}`;
-  let response, text;
+  const stop = AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]);
   try {
-    response = await fetch(path, { method, headers, body: JSON.stringify(body), cache: "no-store" });
-    text = await response.text();
+    const response = await fetch(path, { method, headers, body, signal: stop, cache: "no-store" });
+    const isJson = response.headers.get("Content-Type") === "application/json";
+    return { ok: response.ok, status: response.status, text: await response.text(), isJson };
   } catch {
-    throw new Refusal("The service does not answer.");
+    throw new Refusal("The service does not answer.", NO_REPLY);
   }
-  const reply = response.headers.get("Content-Type") === "application/json" && text ? parse(text) : null;
-  if (!response.ok) throw new Refusal(reply?.error ?? `HTTP ${response.status}`, response.status);
-  return reply;
 }
 
 /** The reply, or null for a 404. */
@@ -44,18 +70,7 @@ export async function unlessMissing(reply) {
   }
 }
 
-/** Wraps an async function so that a call settles only if no later call has begun. */
-export function latestOnly(load) {
-  let latest;
-  return (...values) =>
-    new Promise((resolve, reject) => {
-      const mine = (latest = load(...values));
-      mine.then(
-        (value) => mine === latest && resolve(value),
-        (error) => mine === latest && reject(error),
-      );
-    });
-}
+const sentence = (text) => `${text.replace(/^the /, "The ").replace(/\.$/, "")}.`;
 
 /** An integer that a double would round becomes text, which to the service is the same id. */
 function parse(json) {

@@ -1,8 +1,9 @@
-// The frame of a chart with a probability on its vertical axis.
+// The frame of a chart. Its vertical axis is a probability, unless it is given other labels.
 
 import { percent, svg } from "./elements.js";
 
 const LEFT = 44, RIGHT = 12, BOTTOM = 20; // px
+const LETTER = 6.5; // px, about the width of one in a label
 
 export class Chart {
   #box;
@@ -20,19 +21,30 @@ export class Chart {
   y = (share) => this.margin + (1 - share) * (this.height - BOTTOM - 2 * this.margin);
 
   /** `shapes` is called again at each new width, so that text keeps its size. `ticks` are [share, label]. */
-  show(description, ticks, shapes) {
+  show(description, ticks, shapes, axisLabel = percent) {
     this.#draw = () => {
+      if (!this.#box.clientWidth) return; // it is hidden, and is drawn when it gets a width
       const grid = [0, 0.25, 0.5, 0.75, 1].flatMap((share) => [
         svg("line", { class: "grid", x1: this.x(0), x2: this.x(1), y1: this.y(share), y2: this.y(share) }),
-        this.label(this.y(share), percent(share)),
+        this.label(this.y(share), axisLabel(share)),
       ]);
-      const labels = ticks.map(([share, label]) =>
+      const labels = this.#fitting(ticks).map(([share, label]) =>
         svg("text", { x: this.x(share), y: this.height - 3, "text-anchor": "middle" }, label),
       );
       const attributes = { role: "img", "aria-label": description, height: this.height };
       this.#box.replaceChildren(svg("svg", attributes, ...grid, ...labels, ...shapes()));
     };
     this.#draw();
+  }
+
+  /** Leaves out those that would overlap. The last one stays. */
+  #fitting(ticks) {
+    let edge = Infinity;
+    return ticks.toReversed().filter(([share, label]) => {
+      const half = (LETTER * label.length) / 2, fits = this.x(share) + half < edge;
+      if (fits) edge = this.x(share) - half - LETTER;
+      return fits;
+    });
   }
 
   label(y, text) {

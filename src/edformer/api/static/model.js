@@ -1,15 +1,22 @@
 // The model's validation scores, and its calibration on live outcomes.
 
+import { get } from "./api.js";
 import { Chart } from "./chart.js";
 import { byId, count, html, percent } from "./elements.js";
+import { Panel } from "./panel.js";
 
+const POLL_MS = 10_000;
 const GROUPS = { new_learners: "New learners", known_learners: "Known learners" };
 const SCORES = { auc: "AUC", log_loss: "Log loss", accuracy: "Accuracy", calibration_error: "Calibration error" };
 
-const chart = new Chart(byId("calibration"), 160, 8);
+const chart = new Chart(byId("calibration"), 240, 8);
+const panel = new Panel("model-panel");
 
-export function showModel({ version, preset, questions, scores, live }) {
-  byId("model").hidden = false;
+export function openModel() {
+  panel.load((signal) => get("model", {}, signal), showModel, { keep: true });
+}
+
+function showModel({ version, preset, questions, scores, live }) {
   byId("model-name").textContent = `${preset} · ${count(questions, "question")} · ${version}`;
 
   const groups = Object.keys(GROUPS).filter((group) => scores[group]);
@@ -43,3 +50,5 @@ function showCalibration({ answers, log_loss: logLoss, calibration: bins }) {
     ),
   ]);
 }
+
+setInterval(() => panel.ready && !document.hidden && openModel(), POLL_MS);

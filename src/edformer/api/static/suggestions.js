@@ -1,58 +1,99 @@
-// The questions nearest to a target chance, from the whole catalogue or from one part or tag.
+// What to ask a learner next, and why. A trial learner can answer.
 
-import { request } from "./api.js";
-import { bar, byId, html } from "./elements.js";
+import { Refusal, request } from "./api.js";
+import { badge, bar, byId, html, note, on, onSinglePress, percent } from "./elements.js";
+import { askForKey } from "./key.js";
+import { Panel, SETTLE_MS } from "./panel.js";
+import { answerAsTrial, isTrial, trialEvent } from "./trial.js";
+import { questionName, skillName } from "./wording.js";
 
-const LIMIT = 6;
-const topic = byId("topic"), target = byId("target"), list = byId("suggestions");
+const COUNT = 5; // questions
+const REASONS = { new: "New", weak: "Weak", due: "Due", consolidate: "Consolidate", placement: "Placement" };
+const NOTHING = { practice: "No question fits.", review: "Nothing is due.", placement: "No question fits." };
 
-/** Gives the ranking, or null if there are more questions to choose from than the service will rank. */
-export async function rank(learner) {
-  const body = { user_id: learner, target: target.value / 100, limit: LIMIT, ...JSON.parse(topic.value || "{}") };
-  try {
-    return (await request("POST", "rank", body)).ranking;
-  } catch (error) {
-    if (error.status === 413) return null;
-    throw error;
-  }
-}
+const panel = new Panel("next-panel");
+const list = byId("suggestions"), policy = byId("policy"), target = byId("target");
 
-/** Offers the parts and tags of `mastery`, and keeps the choice if it is among them. */
-export function showTopics({ parts, tags }) {
-  const chosen = topic.value;
-  const options = (topics, field, label) =>
-    topics.map(({ id }) => new Option(`${label} ${id}`, JSON.stringify({ [field]: id })));
-  topic.replaceChildren(new Option("All questions", ""), ...options(parts, "part", "Part"), ...options(tags, "tag", "Tag"));
-  topic.value = chosen;
-  topic.selectedIndex = Math.max(0, topic.selectedIndex);
-  topic.hidden = topic.length === 1;
-}
+let view;
+let pressed = -1; // which button gave the last answer, so that the keyboard stays in its place
 
-/** With `answer`, each question has buttons that call it with the question and 1 or 0. */
-export function showSuggestions(ranking, answer) {
-  const buttons = () => [...list.querySelectorAll("button")];
-  const focused = buttons().indexOf(document.activeElement);
-  const button = (question, label, correct) => {
-    const name = label.toLowerCase();
-    const element = html("button", { class: name, "aria-label": `Answer question ${question} ${name}` }, label);
-    element.addEventListener("click", () => answer(question, correct));
-    return element;
+export function loadSuggestions(shown, options) {
+  view = shown;
+  const { learner, skill } = shown;
+  byId("chosen-skill").hidden = !skill;
+  byId("chosen-name").textContent = skill ? skillName(skill) : "";
+  byId("target-value").textContent = `${target.value}%`;
+  target.closest(".target").hidden = policy.value === "placement"; // which seeks what tells most, at any chance
+  const body = {
+    user_id: learner,
+    timestamp: askedAt(),
+    policy: policy.value,
+    count: COUNT,
+    target: target.value / 100,
+    skills: skill && [skill.id],
   };
+  panel.load((signal) => request("POST", "next", body, signal), ({ questions }) => draw(questions), options);
+}
+
+function draw(questions) {
   list.replaceChildren(
-    ...(ranking ?? []).map(({ content_id: question, answered_correctly: chance }) =>
+    ...questions.map((question) =>
       html(
         "li",
         {},
-        html("span", { class: "id" }, `Question ${question}`),
-        ...bar(chance),
-        ...(answer ? [button(question, "Right", 1), button(question, "Wrong", 0)] : []),
+        html("span", { class: "id title" }, questionName(question)),
+        bar(question.answered_correctly),
+        html("span", { class: "why" }, badge(question.reason, REASONS[question.reason]), note(question.explanation)),
+        isTrial(view.learner) ? answerButtons(question) : "",
       ),
     ),
   );
-  buttons()[focused]?.focus();
-  const note = answer ? "Say how the trial learner answers." : "";
-  byId("next-note").textContent = ranking ? note : "There are too many questions to rank at once: choose a part or tag.";
+  byId("next-empty").textContent = questions.length ? "" : NOTHING[policy.value];
+  const focusIsFree = document.activeElement === document.body;
+  if (pressed >= 0 && focusIsFree) (buttons()[pressed] ?? buttons()[0] ?? policy).focus({ preventScroll: true });
+  pressed = -1;
 }
 
-target.addEventListener("input", () => (byId("target-value").textContent = `${target.value}%`));
-showTopics({ parts: [], tags: [] });
+/** A trial answer is recorded at the time for which its chance was predicted, so it needs one. */
+const askedAt = () => view.moment.at ?? (isTrial(view.learner) ? view.last : null);
+const buttons = () => [...list.querySelectorAll("button")];
+
+function answerButtons(question) {
+  const event = trialEvent(view.learner, question.content_id, askedAt());
+  const button = (label, correct) => {
+    const outcome = label.toLowerCase();
+    const element = html("button", { class: outcome, "aria-label": `${label}: ${questionName(question)}` }, label);
+    const summary = `“${questionName(question)}”: predicted ${percent(question.answered_correctly)}, answered ${outcome}.`;
+    onSinglePress(element, () => element.ariaDisabled === "true" || answer(element, event, correct, summary));
+    return element;
+  };
+  return html("span", { class: "answers" }, button("Right", 1), button("Wrong", 0));
+}
+
+async function answer(button, event, correct, summary) {
+  const learner = event.user_id, offered = buttons();
+  const say = (text) => view.learner === learner && (byId("next-note").textContent = text);
+  for (const one of offered) one.ariaDisabled = true;
+  say("Recording…");
+  try {
+    if (!(await answerAsTrial(event, correct))) return view.erased(learner);
+    say(summary);
+    if (button.checkVisibility()) {
+      pressed = offered.indexOf(button);
+      panel.reset(); // these questions were chosen before the answer
+    }
+    view.answered(learner);
+  } catch (error) {
+    for (const one of offered) one.ariaDisabled = false;
+    say(`That answer is not confirmed. ${error.message} Press it again: it counts only once.`);
+    if ([401, 403].includes(error.status)) askForKey(error);
+    if (!(error instanceof Refusal)) throw error;
+  }
+}
+
+on("policy", "change", () => loadSuggestions(view));
+on("target", "input", () => loadSuggestions(view, { delay: SETTLE_MS }));
+on("all-skills", "click", () => {
+  view.choose(null);
+  policy.focus();
+});

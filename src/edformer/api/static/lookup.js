@@ -1,0 +1,27 @@
+// Finds a learner or a question by an id that somebody typed or pasted.
+
+import { get, pathTo, unlessMissing } from "./api.js";
+
+const PADDING = /^[\s\u200b-\u200f\u202a-\u202e\u2060]+|[\s\u200b-\u200f\u202a-\u202e\u2060]+$/g;
+
+/** Without the spaces and invisible marks that come along with a copied cell or word. */
+export const tidy = (text) => text.replace(PADDING, "");
+
+/** Whether any of `names` contains what was typed. */
+export function matcher(typed) {
+  const wanted = tidy(typed).toLowerCase();
+  return (...names) => names.some((name) => String(name ?? "").toLowerCase().includes(wanted));
+}
+
+/** Gives null if there is none. */
+export const findLearner = (typed, signal) => find("users", typed, { mastery: false }, signal);
+export const findQuestion = (typed, signal) => find("questions", typed, {}, signal);
+
+/** An id may really begin or end with a space, so the exact text goes first. */
+async function find(collection, typed, fields, signal) {
+  for (const id of new Set([typed, tidy(typed)])) {
+    const found = id && (await unlessMissing(get(pathTo(collection, id), fields, signal)));
+    if (found) return found;
+  }
+  return null;
+}

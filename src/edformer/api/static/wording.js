@@ -1,0 +1,25 @@
+// How skills and questions are named and described, the same in every view.
+
+import { count, percent } from "./elements.js";
+
+export const STATUSES = { mastered: "Mastered", due: "Due", learning: "Learning", unseen: "Unseen" };
+
+const LEAST_ANSWERS = 3, WEAK = 0.5;
+export const STRUGGLING_RULE =
+  `A learner struggles in a skill if, after ${LEAST_ANSWERS} answers or more, both their share right and their chance are ${percent(WEAK)} or less.`;
+
+/** It takes the skill's own answers, so nobody is marked for what the model only infers. */
+export function isStruggling({ status, attempts, correct, chance }) {
+  return status === "learning" && attempts >= LEAST_ANSWERS && correct <= WEAK * attempts && chance <= WEAK;
+}
+
+export const skillName = ({ id, name }) => name ?? (typeof id === "number" ? `Skill ${id}` : id);
+export const questionName = ({ content_id: id, title }) => title ?? `Question ${id}`;
+export const evidence = ({ correct, attempts }) => `${count(correct)} of ${count(attempts)} right`;
+export const interval = ({ low, high }) => `${Math.round(100 * low)}–${percent(high)}`;
+
+/** Gives a function from a skill's id to its name. */
+export function skillNames(skills) {
+  const names = new Map(skills.map((skill) => [String(skill.id), skillName(skill)]));
+  return (id) => names.get(String(id)) ?? skillName({ id });
+}

@@ -97,7 +97,7 @@ def test_erasing_asks_first_confirms_and_ends_the_trial_in_every_tab(page, api):
     expect(page.locator("#message")).to_contain_text(f"{learner} was erased")
     expect(second.locator("#message")).to_contain_text(f"{learner} has been erased")
     page.go_back()
-    expect(page.locator("#learner-panel")).to_contain_text("This trial learner has been erased.")
+    expect(page.locator("#learner-panel")).to_contain_text("This trial learner has been erased")
     assert api.get(f"/users/{learner}").status_code == 404
 
 

@@ -230,12 +230,14 @@ def test_a_class_shows_each_learners_skills_and_who_is_struggling(page, api):
     expect(page.locator("#learner-name")).to_have_text("form-21")
 
 
-def test_a_class_says_what_is_due_now_and_within_a_week(page, api):
+def test_a_class_says_what_is_due_and_counts_as_struggling_only_those_weak_in_half(page, api):
+    weak, faded = state(2, chance=0.4, correct=1), state(3, chance=0.4, correct=4)
+    unsure = state(4, chance=0.2, attempts=2, correct=0)
     now = TERM + 30 * DAY
     skills = {
-        "due-a": [state(0, "due", due=now - DAY), state(1, "mastered", due=now + 6 * DAY)],
-        "due-b": [state(0, "due", due=now - DAY), state(1, "mastered", due=now + 8 * DAY)],
-        "due-c": [state(0, "mastered", due=now + DAY), state(1, "mastered")],
+        "due-a": [state(0, "due", due=now - DAY), state(1, "mastered", due=now + 6 * DAY), weak, unsure],
+        "due-b": [state(0, "due", due=now - DAY), state(1, "mastered", due=now + 8 * DAY), weak, faded],
+        "due-c": [state(0, "mastered", due=now + DAY), weak, unsure],
     }
     for name in skills:
         study(api, name, [41], start=TERM)
@@ -247,7 +249,8 @@ def test_a_class_says_what_is_due_now_and_within_a_week(page, api):
     with page.expect_request(lambda request: request.method == "POST") as sent:
         page.goto("/#view=class&prefix=due-")
     assert sent.value.post_data_json == {"user_ids": list(skills), "at": now}
-    expect(page.locator("#class-counts dd")).to_have_text(["3", "0", "2"])
+    expect(page.locator("#class-counts dd")).to_have_text(["3", "1", "2"])
+    expect(page.locator("#struggling li")).to_have_text(["due-cSkill 2 (1 of 4 right)1 of 2 skills"])
     expect(page.locator("#due .badge")).to_have_text(["2 due", "1 soon", "1 soon"])
     expect(page.locator("#due .note")).to_have_text(["due-a, due-b, due-c", "due-a"])
     page.locator("#due a").last.click()

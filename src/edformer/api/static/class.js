@@ -9,7 +9,7 @@ import { LocalPages } from "./pager.js";
 import { Panel, SETTLE_MS } from "./panel.js";
 import { Roster, idsIn, usesDates } from "./roster.js";
 import { WEEK, classMoments, offerMoments } from "./time.js";
-import { STRUGGLING_RULE, evidence, isStruggling, skillName } from "./wording.js";
+import { STRUGGLING_RULE, canJudge, evidence, isStruggling, isWeak, skillName } from "./wording.js";
 
 const PAGE = 5; // rows of each list
 
@@ -51,9 +51,10 @@ function draw(state) {
   const { roster, catalogue, moment } = (shown = state);
   const learners = roster.learners.map((learner) => ({
     ...learner,
-    weak: [...learner.skills.values()].filter(isStruggling).sort((a, b) => a.chance - b.chance),
+    weak: [...learner.skills.values()].filter(isWeak).sort((a, b) => a.chance - b.chance),
+    judged: [...learner.skills.values()].filter(canJudge).length,
   }));
-  const struggling = learners.filter(({ weak }) => weak.length);
+  const struggling = learners.filter(isStruggling);
   struggling.sort((a, b) => b.weak.length - a.weak.length || a.weak[0].chance - b.weak[0].chance);
   const due = dueSkills(learners);
   showFigures(byId("class-counts"), {
@@ -72,7 +73,7 @@ function draw(state) {
   byId("class-cards").hidden = !learners.length;
 
   strugglingPages.show(struggling);
-  byId("struggling-note").textContent = `${struggling.length ? "" : "Nobody. "}${STRUGGLING_RULE}`;
+  byId("struggling-note").textContent = `${STRUGGLING_RULE}${struggling.length ? "" : " There are none."}`;
   duePages.show(due);
   const when = moment.at === null ? "each learner’s last event" : "the chosen moment";
   byId("due-note").textContent = due.length
@@ -99,21 +100,22 @@ function learnerLink(learner, skill = null, text = learner) {
   return link(linkTo({ learner, skill: skill?.id, moment: shown.moment.key }), text);
 }
 
-function strugglingRow({ id, weak, skills }) {
+function strugglingRow({ id, weak, judged }) {
   const describe = (skill) => html("span", {}, learnerLink(id, skill, skillName(skill)), ` (${evidence(skill)})`);
   return html(
     "li",
     {},
     html("div", { class: "what" }, html("b", {}, learnerLink(id)), note(...some(weak, describe, 2))),
-    badge("weak", `${count(weak.length)} of ${count(skills.size, "skill")}`),
+    badge("weak", `${count(weak.length)} of ${count(judged, "skill")}`),
   );
 }
 
 function dueRow({ skill, now, soon }) {
+  const who = some([...now, ...soon], (id) => learnerLink(id, skill), 3);
   return html(
     "li",
     {},
-    html("div", { class: "what" }, html("b", { class: "id" }, skillName(skill)), note(...some([...now, ...soon], (id) => learnerLink(id, skill), 3))),
+    html("div", { class: "what" }, html("b", { class: "id" }, skillName(skill)), note(...who)),
     now.length ? badge("due", `${count(now.length)} due`) : "",
     soon.length ? badge("unseen", `${count(soon.length)} soon`) : "",
   );

@@ -33,11 +33,12 @@ function route(operation, schemas) {
     const schema = status < 300 && reply.content?.["application/json"]?.schema;
     return html("li", {}, html("code", {}, status), note(reply.description), schema ? fieldList(schema, schemas) : "");
   });
+  const kind = reads ? badge("mastered", "reads") : badge("weak", "writes");
   const example = body?.example && JSON.stringify(body.example, null, 2);
   return html(
     "details",
     { class: "card route" },
-    html("summary", {}, badge(reads ? "mastered" : "weak", reads ? "reads" : "writes"), html("code", {}, `${method} ${path}`), note(description)),
+    html("summary", {}, kind, html("code", {}, `${method} ${path}`), note(description)),
     html(
       "div",
       { class: "stacked" },
@@ -71,7 +72,8 @@ function runner({ method, path, parameters = [] }, example) {
     try {
       const reply = await send(method, url, body?.value, signal);
       const text = reply.isJson ? indented(reply.text) : reply.text;
-      status.textContent = `${method} /${url} gave ${reply.status}.${text.length > MOST_SHOWN ? ` These are its first ${count(MOST_SHOWN)} characters.` : ""}`;
+      const cut = text.length > MOST_SHOWN ? ` These are its first ${count(MOST_SHOWN)} characters.` : "";
+      status.textContent = `${method} /${url} gave ${reply.status}.${cut}`;
       output.textContent = text.slice(0, MOST_SHOWN);
       output.hidden = false;
       if (reply.status === 401) {

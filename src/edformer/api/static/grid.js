@@ -3,13 +3,13 @@
 import { byId, count, html, on, percent } from "./elements.js";
 import { matcher } from "./lookup.js";
 import { LocalPages } from "./pager.js";
-import { STATUSES, evidence, interval, isStruggling, skillName } from "./wording.js";
+import { STATUSES, evidence, interval, isWeak, skillName } from "./wording.js";
 
 const ROWS = 20, COLUMNS = 12;
 const SIGNS = { mastered: "✓", due: "↻", weak: "!", learning: "" }; // so that colour is not the only cue
 const ORDERS = {
   id: (a, b) => String(a.id).localeCompare(String(b.id), "en", { numeric: true }),
-  struggling: (a, b) => b.weak.length - a.weak.length,
+  weak: (a, b) => b.weak.length - a.weak.length,
   mastered: (a, b) => b.mastered - a.mastered,
 };
 
@@ -46,17 +46,18 @@ function draw(shownLearners, shownSkills) {
   const line = (heading, cell) => html("tr", {}, heading, ...shownSkills.map(cell));
   const side = (content) => html("th", { scope: "row" }, content);
   const top = (skill) => html("th", { scope: "col", title: skillName(skill) }, html("span", { class: "id" }, skillName(skill)));
+  const total = ({ mastered, tried }) => html("td", {}, tried ? `${count(mastered)} of ${count(tried)}` : "–");
   byId("grid").replaceChildren(
     html("thead", {}, line(html("td"), top)),
     html("tbody", {}, ...shownLearners.map(({ id, skills: states }) => line(side(learnerLink(id)), (skill) => cell(states.get(skill.id))))),
-    html("tfoot", {}, line(side("Mastered, of those who tried"), ({ mastered, tried }) => html("td", {}, tried ? `${count(mastered)} of ${count(tried)}` : "–"))),
+    html("tfoot", {}, line(side("Mastered, of those who tried"), total)),
   );
 }
 
 function cell(state) {
   if (!state) return html("td", { class: "unseen", title: STATUSES.unseen, "aria-label": STATUSES.unseen }, "·");
-  const kind = isStruggling(state) ? "weak" : state.status;
-  const title = `${STATUSES[kind] ?? "Struggling"}: ${percent(state.chance)} (${interval(state)}), ${evidence(state)}`;
+  const kind = isWeak(state) ? "weak" : state.status;
+  const title = `${STATUSES[kind] ?? "Weak"}: ${percent(state.chance)} (${interval(state)}), ${evidence(state)}`;
   return html("td", { class: kind, title, "aria-label": title }, `${SIGNS[kind]} ${percent(state.chance)}`.trim());
 }
 

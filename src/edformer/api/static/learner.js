@@ -11,7 +11,7 @@ import { loadProgress, showProgress } from "./progress.js";
 import { loadSkills, markChosenSkill } from "./skills.js";
 import { loadSuggestions } from "./suggestions.js";
 import { dayAndHour, learnerMoments, offerMoments } from "./time.js";
-import { eraseTrial, hasAnswered, isTrial, looksLikeTrial, onErasedElsewhere, startTrial } from "./trial.js";
+import { eraseTrial, hasAnswered, isTrial, looksLikeTrial, markAnswered, onErasedElsewhere, startTrial } from "./trial.js";
 
 const panel = new Panel("learner-panel");
 
@@ -65,14 +65,15 @@ function load(typed, options) {
     const [user, catalogue] = await Promise.all([findLearner(typed, signal), get("skills", {}, signal)]);
     if (user) return { user, catalogue, page: await readLatest(String(user.user_id), signal) };
     if (isTrial(typed) && !hasAnswered(typed)) return { user, catalogue, page: NO_HISTORY };
-    throw new Refusal(`There is no learner “${typed}”.${looksLikeTrial(typed) ? " This trial learner has been erased." : ""}`);
+    const hint = looksLikeTrial(typed) ? " This trial learner has been erased, or never answered." : "";
+    throw new Refusal(`There is no learner “${typed}”.${hint}`);
   };
   const draw = ({ user, catalogue, page }) => {
     const learner = String(user?.user_id ?? typed);
-    const time = page.events.findLast((event) => event.timestamp !== null)?.timestamp ?? null;
-    const last = time === null ? null : Number(time);
+    const timed = page.events.findLast((event) => event.timestamp !== null), last = timed ? Number(timed.timestamp) : null;
     const skill = catalogue.skills.find(({ id }) => String(id) === address().skill) ?? null;
     view = { learner, knows: user !== null, catalogue, last, skill, ...actions };
+    if (user) markAnswered(learner); // the reply to its first answer may have been lost
     remember({ learner, skill: skill?.id });
     showName(learner);
     showCounts(user, last);

@@ -73,7 +73,8 @@ function showStatuses() {
   const means = snapshots.map(({ skills }) =>
     skills.size ? percent([...skills.values()].reduce((sum, { chance }) => sum + chance, 0) / skills.size) : "–",
   );
-  const caption = (mean, at) => svg("text", { x: chart.x(place(at)), y: chart.y(snapshots[at].skills.size / top) - 5, "text-anchor": "middle" }, mean);
+  const caption = (mean, at) =>
+    svg("text", { x: chart.x(place(at)), y: chart.y(snapshots[at].skills.size / top) - 5, "text-anchor": "middle" }, mean);
   const shapes = () => [...totals.flatMap(stack), ...means.map(caption)];
   byId("progress-note").textContent = "The practised skills by status, under their mean chance.";
   chart.show("Skills by status over time. The table below lists them.", ticks(), shapes, (share) => count(share * top));
@@ -100,7 +101,9 @@ function showSkill(skill) {
   ]);
   showTable(
     ["Status", "Chance", "Answers"],
-    states.map((state) => (state ? [STATUSES[state.status], `${percent(state.chance)} (${interval(state)})`, evidence(state)] : [STATUSES.unseen, "–", "–"])),
+    states.map((state) =>
+      state ? [STATUSES[state.status], `${percent(state.chance)} (${interval(state)})`, evidence(state)] : [STATUSES.unseen, "–", "–"],
+    ),
   );
 }
 

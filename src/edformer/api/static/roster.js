@@ -31,16 +31,15 @@ export class Roster {
   #cursor; // of the next page of ids: undefined before the first, and null after the last
   #prefix;
   #at;
-  #size;
 
   constructor({ prefix, ids }, catalogue, at) {
     this.#waiting = [...ids];
     this.#cursor = ids.length ? null : undefined;
     this.#prefix = prefix;
     this.#at = at;
-    this.#size = ({ learners, cells }) => Math.max(1, Math.min(learners, Math.floor(cells / catalogue.skills.length)));
-    this.batch = Math.min(this.#size(BATCH), catalogue.max_learners);
-    this.round = this.#size(ROUND);
+    const size = ({ learners, cells }) => Math.max(1, Math.min(learners, Math.floor(cells / catalogue.skills.length)));
+    this.batch = Math.min(size(BATCH), catalogue.max_learners);
+    this.round = size(ROUND);
   }
 
   get complete() {

@@ -42,7 +42,7 @@ export function loadSkills(shown, options) {
       byId("unseen-skills").open = untried.length === skills.length || untried.some(isChosen);
     }
     byId("skills-key").textContent =
-      "The dot is the chance of getting a typical question right, judged from all of the learner’s answers. " +
+      "The dot is the chance of getting a typical question right, judged from all of the learner’s answers and the time since. " +
       "The band should hold the true chance 8 times in 10. A skill is mastered only when its own answers support " +
       `${percent(catalogue.mastery)} (the line), and is due when time has taken it below.`;
     showTally();
@@ -72,7 +72,8 @@ function list(options) {
   practised.show(tried, options);
   unseen.show(untried, options);
   byId("skills-key").hidden = !tried.length;
-  byId("skills-note").textContent = tried.length ? "" : found.length < states.length ? "No practised skill matches." : "No skill has an answer yet.";
+  const none = found.length < states.length ? "No practised skill matches." : "No skill has an answer yet.";
+  byId("skills-note").textContent = tried.length ? "" : none;
   byId("unseen-skills").hidden = !untried.length;
   byId("unseen-title").textContent = `${count(untried.length, "unseen skill")}, with no answers to judge by`;
 }
@@ -91,13 +92,14 @@ function practisedRow(skill) {
   if (skill.status === "learning" && skill.chance >= view.catalogue.mastery) facts.push("not yet enough to be sure");
   if (skill.last_time !== null) facts.push(`last ${day(skill.last_time)}`);
   if (skill.due !== null) facts.push(`${skill.status === "due" ? "due since" : "due"} ${day(skill.due)}`);
+  const figures = [html("b", { class: "chance" }, percent(skill.chance)), html("span", { class: "note interval" }, interval(skill))];
   return html(
     "li",
     {},
     html("div", { class: "what" }, chooser(skill), html("span", { class: "note evidence" }, facts.join(" · "))),
     badge(skill.status, STATUSES[skill.status]),
     range(skill),
-    html("div", { class: "figure" }, html("b", { class: "chance" }, percent(skill.chance)), html("span", { class: "note interval" }, interval(skill))),
+    html("div", { class: "figure" }, ...figures),
   );
 }
 

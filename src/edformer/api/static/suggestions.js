@@ -85,7 +85,7 @@ async function answer(button, event, correct, summary) {
     view.answered(learner);
   } catch (error) {
     for (const one of offered) one.ariaDisabled = false;
-    say(`That answer is not confirmed. ${error.message} Press it again: it counts only once.`);
+    say(`That answer is not confirmed. ${error.message}${error.temporary ? " Press it again: it counts only once." : ""}`);
     if ([401, 403].includes(error.status)) askForKey(error);
     if (!(error instanceof Refusal)) throw error;
   }

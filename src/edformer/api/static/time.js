@@ -1,7 +1,7 @@
 // Times as a reader sees them. A log's clock may be the calendar's, may count from a start of its own, or
 // may be absent.
 
-export const DAY = 86_400_000; // ms
+const DAY = 86_400_000; // ms
 export const WEEK = 7 * DAY;
 const MONTH = 30 * DAY;
 
@@ -22,7 +22,8 @@ export const dayAndHour = (time) => (time === null ? "–" : `${day(time)}, ${ho
 /** A short label for an axis that covers `span` ms. */
 export function tick(time, span) {
   if (span < DAY) return hour(time);
-  return isDate(time) && span < 365 * DAY ? SHORT_DATE.format(time) : day(time);
+  const label = isDate(time) && span < 365 * DAY ? SHORT_DATE.format(time) : day(time);
+  return span < 4 * DAY ? `${label}, ${hour(time)}` : label;
 }
 
 /**

@@ -8,6 +8,7 @@ const ANSWERED = "edformer-trial-answered"; // the id, once the service has it: 
 
 export const isTrial = (learner) => learner === localStorage.getItem(ID);
 export const hasAnswered = (learner) => learner === localStorage.getItem(ANSWERED);
+export const markAnswered = (learner) => isTrial(learner) && localStorage.setItem(ANSWERED, learner);
 
 /** Of any browser. */
 export const looksLikeTrial = (learner) => /^trial-[0-9a-f]{16}$/.test(learner);
@@ -27,7 +28,7 @@ export function answerAsTrial(event, correct) {
   return inTurn(async () => {
     if (await isErased(event.user_id)) return false;
     await request("POST", "events", { events: [{ ...event, answered_correctly: correct }], trial: true });
-    localStorage.setItem(ANSWERED, event.user_id);
+    markAnswered(event.user_id);
     return true;
   });
 }

@@ -6,12 +6,17 @@ export const STATUSES = { mastered: "Mastered", due: "Due", learning: "Learning"
 
 const LEAST_ANSWERS = 3, WEAK = 0.5;
 export const STRUGGLING_RULE =
-  `A learner struggles in a skill if, after ${LEAST_ANSWERS} answers or more, both their share right and their chance are ${percent(WEAK)} or less.`;
+  `Learners who are weak in at least half of the skills in which they have ${LEAST_ANSWERS} answers or more. ` +
+  `Weak means that both the share right and the chance are ${percent(WEAK)} or less.`;
+
+export const canJudge = ({ attempts }) => attempts >= LEAST_ANSWERS;
 
 /** It takes the skill's own answers, so nobody is marked for what the model only infers. */
-export function isStruggling({ status, attempts, correct, chance }) {
-  return status === "learning" && attempts >= LEAST_ANSWERS && correct <= WEAK * attempts && chance <= WEAK;
-}
+export const isWeak = (skill) =>
+  skill.status === "learning" && canJudge(skill) && skill.correct <= WEAK * skill.attempts && skill.chance <= WEAK;
+
+/** Nearly everybody has a weak skill or two. */
+export const isStruggling = ({ weak, judged }) => weak.length > 0 && 2 * weak.length >= judged;
 
 export const skillName = ({ id, name }) => name ?? (typeof id === "number" ? `Skill ${id}` : id);
 export const questionName = ({ content_id: id, title }) => title ?? `Question ${id}`;

@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite.binding import add_symbol
 from numba import types
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from edformer.errors import EdFormerError
 from edformer.features.compiled import compiled
@@ -81,13 +81,18 @@ class _OneThread:
             self._callers += 1
             for library in self._threaded if self._callers == 1 else ():
                 self._threaded[library] = library.num_threads
-                library.set_num_threads(1)
+                _set_threads(library, 1)
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._callers -= 1
             for library, threads in () if self._callers else self._threaded.items():
-                library.set_num_threads(threads)
+                _set_threads(library, threads)
+
+
+def _set_threads(library: LibController, count: int) -> None:
+    OpenBLASController.clear_controlling_thread(force=True)  # or only the first thread that asked is heeded
+    library.set_num_threads(count)
 
 
 ONE_THREAD = _OneThread()

@@ -396,7 +396,7 @@ def test_middleware_that_is_added_to_the_app_sees_every_route_and_every_failure(
 
         found = asyncio.run(replies())
     assert [reply.status_code for reply in found[-2:]] == [200, 503]
-    assert len(found) == 13
+    assert len(found) == 21
     assert all({"access-control-allow-origin", "x-request-id"} <= reply.headers.keys() for reply in found)
 
 

@@ -21,7 +21,7 @@ def test_the_example_of_each_route_works(serve):
             http.post("/predict", json={"rows": [{"row_id": 1, "user_id": "example", "content_id": 41}]})
             assert http.request(method, path.format(**ids), json=body).is_success, path
             tried += 1
-    assert tried == 11
+    assert tried == 19
 
 
 def test_schemathesis_finds_no_5xx_and_no_undocumented_reply(serve):

@@ -6,8 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from edformer.api import replies
-from edformer.api.requests import check_count, check_id, event_at, feedback_change, predict_change
-from edformer.api.schemas import FeedbackRequest, PredictRequest, RankRequest
+from edformer.api.requests import (
+    check_count,
+    check_id,
+    event_at,
+    events_change,
+    feedback_change,
+    predict_change,
+)
+from edformer.api.schemas import EventsRequest, FeedbackRequest, PredictRequest, RankRequest
 from edformer.engine.batcher import Early
 from edformer.engine.changes import Change, Job
 from edformer.engine.engine import Engine
@@ -19,8 +26,8 @@ from edformer.learners.history import History
 from edformer.learners.learner import Effect
 from edformer.tutoring.skills import Mastery
 
-ChangeRequest = PredictRequest | FeedbackRequest
-ChangeReply = replies.PredictReply | replies.FeedbackReply
+ChangeRequest = PredictRequest | FeedbackRequest | EventsRequest
+ChangeReply = replies.PredictReply | replies.FeedbackReply | replies.EventsReply
 
 
 class Operations:
@@ -74,8 +81,8 @@ class Operations:
     def user(self, user_id: Id) -> replies.UserReply:
         return finish(self.sliced_user(user_id))
 
-    def sliced_user(self, user_id: Id) -> Sliced[replies.UserReply]:
-        summary = yield from self.engine.queries.summary(self._learner(user_id))
+    def sliced_user(self, user_id: Id, with_mastery: bool = True) -> Sliced[replies.UserReply]:
+        summary = yield from self.engine.queries.summary(self._learner(user_id), with_mastery)
         return replies.UserReply(
             user_id=user_id,
             events=summary.events,
@@ -125,6 +132,8 @@ class Operations:
         try:
             if isinstance(request, PredictRequest):
                 return Job(predict_change(request, self._settings))
+            if isinstance(request, EventsRequest):
+                return Job(events_change(request, self._settings))
             return Job(feedback_change(request, self._settings))
         except EdFormerError as error:
             return Job(Change(), error=error, finished=True)
@@ -134,7 +143,14 @@ class Operations:
             return job.error
         if isinstance(request, PredictRequest):
             return self._predictions(job, request)
+        if isinstance(request, EventsRequest):
+            return self._recorded(job)
         return _effects(job, request)
+
+    def _recorded(self, job: Job) -> replies.EventsReply:
+        rows, knows = job.change.rows, self._model.featuriser.knows
+        self.engine.metrics.count_predictions([knows(rows[position][1].content) for position in job.scores])
+        return replies.EventsReply(recorded=job.added, duplicates=len(rows) - job.added)
 
     def _predictions(self, job: Job, request: PredictRequest) -> replies.PredictReply:
         folder, knows, names = self._model.folder, self._model.featuriser.knows, job.change.names
@@ -154,18 +170,16 @@ class Operations:
 
     def _candidates(self, request: RankRequest) -> dict[int, Id]:
         skills, limit = self._model.skills, self._settings.max_candidates
-        candidates = skills.ids
+        candidates = skills.in_use
         if request.candidates is not None:
             check_count(len(request.candidates), limit, "candidates")
             for position, candidate in enumerate(request.candidates):
                 check_id(candidate, f"candidates[{position}]", self._settings)
             candidates = {code_of(candidate): candidate for candidate in request.candidates}
-        for name, topic, topics in ("part", request.part, skills.parts), ("tag", request.tag, skills.tags):
+        for name, topic in ("part", request.part), ("tag", request.tag):
             if topic is not None:
                 check_id(topic, name, self._settings)
-                if str(topic) not in topics:
-                    raise EdFormerError(f"no question in the catalogue has the {name} {topic!r}", name)
-                members = set(topics[str(topic)])
+                members = set(skills.members(name, topic))
                 candidates = {code: id_ for code, id_ in candidates.items() if code in members}
         if len(candidates) > limit:
             raise TooLarge(

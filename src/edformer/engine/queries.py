@@ -16,6 +16,7 @@ from edformer.features.featuriser import Featuriser, HistorySlice
 from edformer.inference.runner import Runner
 from edformer.learners.codec.record import LearnerRecord, Need
 from edformer.learners.history import History
+from edformer.learners.learner import as_next
 from edformer.learners.repository import Repository
 from edformer.tutoring.skills import Mastery, SkillIndex
 
@@ -56,7 +57,7 @@ class Queries:
         record, chances, left = loaded.record(), [np.empty(0)], len(questions)
         owner, history = (learner_id, record.learner.birth), record.slice(record.learner)
         scorer = CandidateScorer(self._featuriser, self._runner, owner, history)
-        for some in scorer.slices(candidates_at(moment, questions)):
+        for some in scorer.slices(candidates_at(as_next(record.learner, moment), questions)):
             if self.is_large(len(questions)):
                 yield left
             chances.append(scorer.chances(some))

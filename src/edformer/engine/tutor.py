@@ -10,7 +10,7 @@ from edformer.events import Event, Events
 from edformer.features.featuriser import Featuriser
 from edformer.inference.runner import Runner
 from edformer.learners.codec.record import Need
-from edformer.learners.learner import Learner
+from edformer.learners.learner import Learner, as_next
 from edformer.learners.repository import Repository
 from edformer.tutoring.choice import Choice, Wish, choose, offered_skills
 from edformer.tutoring.curriculum import Curriculum
@@ -54,7 +54,7 @@ class Tutor:
         standing = self._assess(scorer, events, at, offered, in_full=False)
 
         def ask(codes: Array) -> Array:
-            return scorer.chances(candidates_at(moment, codes))
+            return scorer.chances(candidates_at(as_next(learner, moment), codes))
 
         seed = blake2b(f"{wish.policy} {len(events)} {learner_id}".encode(), digest_size=8).digest()
         random = np.random.default_rng(int.from_bytes(seed))

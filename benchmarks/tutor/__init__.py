@@ -1,0 +1,1 @@
+"""Whether skills and suggestions can be believed, and what they cost."""

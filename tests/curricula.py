@@ -10,11 +10,22 @@ from edformer.tutoring.curriculum import Curriculum
 MINUTE = 60_000
 
 
-def curriculum_of(questions, skills=None, easiness=None, answers=None):
+def curriculum_of(questions, skills=None, easiness=None, answers=None, drift=0.0):
     """`easiness` and `answers` are by question, in the order of `questions`."""
     count = len(questions)
     easiness, answers = list(easiness or [0.0] * count), list(answers or [10] * count)
-    vocabulary = Vocabulary(list(questions), [], [], [], 0, easiness, easiness, [0.0] * count, answers, 0.0)
+    vocabulary = Vocabulary(
+        list(questions),
+        [],
+        [],
+        [],
+        0,
+        [one + drift for one in easiness],
+        easiness,
+        [0.0] * count,
+        answers,
+        0.0,
+    )
     return Curriculum(vocabulary, Catalogue(questions, skills=skills or {}))
 
 

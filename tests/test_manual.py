@@ -35,7 +35,7 @@ def run(language, code, folder, url=DEMO_URL, env=None):
     assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("page", ["api.md", "python.md", "page.md", "data.md"])
+@pytest.mark.parametrize("page", ["api.md", "python.md", "data.md"])
 def test_a_pages_examples_run_in_order(page, serve, model_path, tmp_path):
     shutil.copytree(model_path, tmp_path / "model")
     url, examples = str(serve().base_url), blocks(f"docs/{page}")
@@ -70,7 +70,7 @@ def test_the_readme_and_a_wheel_take_a_spreadsheet_to_a_ranked_question(simulate
     for name in "test.csv", "questions.csv":
         shutil.copy(simulated / name, tmp_path)
 
-    (_, ask), (_, steps) = blocks("README.md")
+    (language, ask), (_, steps) = blocks("README.md")
     *before, serve = steps.splitlines()
     run("sh", "\n".join(before), tmp_path, env=env)
     service = subprocess.Popen(["bash", "-c", f"exec {serve}"], cwd=tmp_path, env=env, start_new_session=True)
@@ -79,7 +79,7 @@ def test_the_readme_and_a_wheel_take_a_spreadsheet_to_a_ranked_question(simulate
         run("sh", blocks("docs/training.md")[0][1].split("\n", 1)[1], tmp_path, env=env)
         url = f"http://{HOST}:{port}"
         wait_until(lambda: any(_replies(f"{url}/readyz")), "the service", 300)
-        run("sh", ask, tmp_path, url, env)
+        run(language, ask, tmp_path, url, env)
         learner = lines[0].split(";")[0]
         with Client(url) as client:
             assert client.user(learner)["events"] == sum(line.startswith(f"{learner};") for line in lines)

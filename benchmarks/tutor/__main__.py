@@ -1,4 +1,4 @@
-"""Checks skills against real learners' later answers, tries the policies on simulated ones, and times both."""
+"""Checks skills against real learners' answers, tries the policies on simulated ones, and times both."""
 
 import argparse
 from pathlib import Path
@@ -8,8 +8,8 @@ from benchmarks.tutor import cost, real, simulated
 from benchmarks.tutor.models import trained_on
 from edformer import Predictor
 
-PARTS = "real", "simulated", "cost"
-SIMULATED_LEARNERS = 200
+PARTS = "real", "practice", "placement", "cost"
+PRACTISING, PLACED = 200, 400  # simulated learners
 
 
 def main() -> None:
@@ -32,13 +32,14 @@ def main() -> None:
                 real.mastery(name, model, learners)
                 if name == "cloze":
                     real.returns(name, model, learners)
-        if "simulated" in arguments.parts:
+        if {"practice", "placement"} & set(arguments.parts):
             model, bank = simulated.model_and_bank(folder)
-            first = SIMULATED_LEARNERS * arguments.validation
+            first = PLACED * arguments.validation
             with Predictor(model) as predictor:
-                trial = simulated.Trial(predictor, bank, range(first, first + SIMULATED_LEARNERS))
-                trial.practice()
-                trial.placement()
+                if "practice" in arguments.parts:
+                    simulated.Trial(predictor, bank, range(first, first + PRACTISING)).practice()
+                if "placement" in arguments.parts:
+                    simulated.Trial(predictor, bank, range(first, first + PLACED)).placement()
         if "cost" in arguments.parts:
             cost.as_the_catalogue_grows(data, folder)
             if arguments.release:

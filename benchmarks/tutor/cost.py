@@ -34,7 +34,7 @@ def _serving(model: Path, log: Path, python: Path = Path(sys.executable)) -> Ite
 
 
 def _times(calls: Calls, learners: Sequence[str]) -> dict[str, np.ndarray]:
-    """In ms. The calls take turns. Each is timed when it is repeated, so that all find their window cached."""
+    """In ms. The calls take turns. Each is timed on its repeat, so that all find their window cached."""
     times = np.zeros((len(calls), len(learners)))
     for column, learner in enumerate(learners):
         for row, call in enumerate(calls.values()):

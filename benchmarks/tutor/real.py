@@ -89,9 +89,8 @@ def mastery(name: str, model: Path, learners: list[Log]) -> None:
     for status in "mastered", "due":
         report(f"  practised skills that are {status}", 100 * counts[status] / practised, f"% of {practised}")
     never = counts["never tried, but mastered"] + counts["never tried, but due"]
-    print(
-        f"  skills never tried that are mastered or due: {never} of {counts['never tried, but unseen'] + never}"
-    )
+    untried = counts["never tried, but unseen"] + never
+    print(f"  skills never tried that are mastered or due: {never} of {untried}")
 
 
 def returns(name: str, model: Path, learners: list[Log]) -> None:

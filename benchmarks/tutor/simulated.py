@@ -14,7 +14,7 @@ from edformer import Predictor
 from edformer.engine.settings import Settings
 from edformer.logs.simulator import TAGS, Array, QuestionBank, simulate
 
-STEPS, PLACEMENT_STEPS = 200, 90
+STEPS, PLACEMENT_STEPS = 200, 60
 WEAK_SKILLS = TAGS // 5
 Chooser = Callable[[Pupil], int]
 
@@ -86,7 +86,7 @@ class Trial:
                     squares[step] += np.mean((self._said(pupil, "chance")[0] - pupil.skill_chances()) ** 2)
             errors[name] = np.sqrt(squares / len(self._seeds))
         print("root mean square error of the skills' chances")
-        for count in 15, 30, 60, PLACEMENT_STEPS:
+        for count in 15, 30, 45, PLACEMENT_STEPS:
             error = errors["random choice"][count - 1]
             reached = np.flatnonzero(errors["placement"] <= error)
             needs = f"after {reached[0] + 1}" if len(reached) else f"not within {PLACEMENT_STEPS}"

@@ -111,3 +111,12 @@ def test_feedback_keeps_an_outcome_whose_elapsed_time_is_no_duration_and_says_so
     assert post(http, "/feedback", answers=answers)["applied"] == 5
     assert counted(http, "ignored_elapsed_times_total") == 3
     assert [one.levelno for one in caplog.records if "elapsed_time" in one.message] == [logging.WARNING]
+
+
+def test_corrections_may_alternate_with_new_events_only_so_often(serve, monkeypatch):
+    monkeypatch.setattr("edformer.learners.answered.MOST_ROUNDS", 2)
+    http = serve()
+    events = [event(at // 2, answered_correctly=at % 2) for at in range(6)]
+    reply = http.post("/events", json={"events": events})
+    assert (reply.status_code, reply.json()["field"]) == (413, "events[5].row_id")
+    assert post(http, "/events", events=events[:5]) == {"recorded": 3, "duplicates": 2}

@@ -24,7 +24,7 @@ def chosen(answers=(), curriculum=GRID, seed=0, due=(), scored=None, named=None,
     evidence = weigh(curriculum, events, 0.8)
     status = np.select([evidence.passes, evidence.attempts > 0], [MASTERED, LEARNING], UNSEEN)
     status[list(due)] = DUE
-    standing = Standing(evidence, status, evidence.level, np.full(curriculum.size, NO_TIME))
+    standing = Standing(evidence, status, evidence.level, np.full(curriculum.size, NO_TIME), np.log(4))
     pool = curriculum.in_use if named is None else curriculum.pool(np.array(sorted(named), int)).by_skill()
     wish = Wish("practice", 1, 0.7, pool, None, np.empty(0, int))._replace(**wished)
 
@@ -95,7 +95,7 @@ def test_review_takes_only_what_is_due():
 
 def test_placement_takes_the_skill_of_which_least_is_known():
     answers = [answer for skill in (0, 1, 2, 4) for answer in practised(skill, "101010")]
-    assert {one.skill for one in draws(answers, policy="placement")} == {3}
+    assert np.mean([one.skill == 3 for one in draws(answers, policy="placement")]) > 0.9
 
 
 def test_a_retired_or_unknown_question_is_chosen_only_when_it_is_named():

@@ -39,6 +39,12 @@ def test_a_typical_question_is_one_that_is_often_asked_and_not_retired():
     assert curriculum.in_use.codes.tolist() == [1, 2]
 
 
+def test_easiness_has_the_level_of_the_shares_right_and_a_new_question_has_its_skills():
+    questions = {"1": Content("a"), "2": Content("b"), "3": Content("b"), "4": Content("c")}
+    curriculum = curriculum_of(questions, easiness=[-1.0, 2.0, 7.0, 7.0], answers=[50, 99, 0, 0], drift=-5.0)
+    assert curriculum.easiness == pytest.approx([-1.0, 2.0, 1.98, 0.0])
+
+
 def test_a_model_with_no_questions_has_no_skills():
     curriculum = curriculum_of({})
     assert (curriculum.skills, curriculum.pool(np.array([5])).skill.tolist()) == ([], [0])

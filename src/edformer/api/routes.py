@@ -87,7 +87,7 @@ def add_tutoring(app: FastAPI, dispatcher: Dispatcher, operations: Operations) -
 
     @post(app, "/skills", tutor_replies.ClassReply, SkillsRequest)
     async def class_skills(request: Request) -> Response:
-        """The same for several learners. Nothing is recorded."""
+        """Where each of several learners stands in each skill. Nothing is recorded."""
         sent = await dispatcher.body(request, SkillsRequest, dispatcher.queries)
         return await dispatcher.answer_in_slices(request, tutoring.sliced_class(sent))
 

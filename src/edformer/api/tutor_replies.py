@@ -68,7 +68,7 @@ class Question(TypedDict):
     tags: list[Id]
     retired: bool
     answers: int  # in training
-    difficulty: float  # the chance that an average learner's first try is wrong
+    difficulty: float  # the chance that an average learner answers it wrongly
 
 
 class QuestionsReply(TypedDict):

@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from edformer.errors import TooLarge
 from edformer.events import QUESTION
 from edformer.ids import NO_ID
 from edformer.learners.learner import Answer, Applied, Arrival, Effect, Learner, apply
+
+MOST_ROUNDS = 100  # each takes a scan of the history
 
 
 class Round(NamedTuple):
@@ -63,6 +66,12 @@ def apply_answered(
         if revises and waiting:
             rounds.append(Round(before, waiting))
             waiting = []
+            if len(rounds) > MOST_ROUNDS:
+                raise TooLarge(
+                    f"corrections and new events of one learner may alternate {MOST_ROUNDS} times: "
+                    "send the corrections first",
+                    f"events[{arrivals[container.start].position}].row_id",
+                )
     if waiting:
         rounds.append(Round(given, waiting))
     applied = replace(answered, indices=asked.indices, crowded=asked.crowded)

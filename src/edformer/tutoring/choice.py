@@ -60,7 +60,8 @@ def choose(
     reluctance = _reluctance(wish, asked, locked if (plan.reason == NEW).any() else np.zeros_like(locked))
     met = np.zeros(len(pool.codes))
     met[_places(pool, asked)[0]] = NEAR  # of two that are as good, the one that is new to the learner
-    penalty = met + random.random(len(pool.codes)) * NEAR
+    mixed = plan.mixed * (np.bincount(pool.question, minlength=len(pool.codes)) > 1)
+    penalty = met + mixed + random.random(len(pool.codes)) * NEAR
     turns = _turns(
         pool, plan.tickets * offered, reluctance, curriculum.pool(asked[-1:]).skill, wish.questions, random
     )

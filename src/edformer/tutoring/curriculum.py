@@ -43,7 +43,7 @@ class Curriculum:
         self.contents = [catalogue.questions.get(text) or Content() for text in self.texts]
         self.codes = np.array([code_of(text) for text in self.texts], np.int64)
         self.retired = np.array([bool(content.retired) for content in self.contents], bool)
-        self.easiness, self.answers = _measures(vocabulary, self.texts, self.contents)
+        self.easiness, self.answers = _measures(vocabulary, self.texts)
         self._default_easiness = vocabulary.default_easiness
         self._by_code = np.argsort(self.codes)
         self._sorted_codes = self.codes[self._by_code]
@@ -67,6 +67,7 @@ class Curriculum:
         self._skill_counts = np.array([len(own) for own in numbered])
         self._first_skills = np.cumsum(self._skill_counts) - self._skill_counts
         self._skills = np.array([skill for own in numbered for skill in own])
+        self.easiness = np.where(self.answers > 0, self.easiness, self._suggested_easiness())
         self._whole = self.pool(self.codes).by_skill()
         self.in_use = self.pool(self._sorted_codes[~self.retired[self._by_code]]).by_skill()
         self.typical, self.probes, self.probe_bias = self._typical_questions()
@@ -93,6 +94,14 @@ class Curriculum:
 
     def _known(self, skills: Iterable[str]) -> list[int]:
         return [self.numbers[skill] for skill in dict.fromkeys(skills) if skill in self.numbers]
+
+    def _suggested_easiness(self) -> Array:
+        """Of each question: that of the answers in its skills."""
+        pool = self.pool(self.codes)
+        answers = self.answers[pool.question]
+        sums = pool.totals(answers * pool.easiness[pool.question], self.size) + self._default_easiness
+        of_skills = sums / (pool.totals(answers, self.size) + 1)
+        return np.bincount(pool.question, of_skills[pool.skill]) / np.bincount(pool.question)
 
     def _typical_questions(self) -> tuple[Array, Array, Array]:
         """By skill: the easiness of a typical question, the probes' codes, and what to add to their logit.
@@ -126,19 +135,14 @@ def _skills_of_each(
     return [(text,) for text in texts], titles
 
 
-def _measures(vocabulary: Vocabulary, texts: list[str], contents: list[Content]) -> tuple[Array, Array]:
-    """Each question's easiness, and the answers that it rests on. With none, its part and tags suggest it."""
-    measured = dict(
-        zip(vocabulary.questions, zip(vocabulary.easiness, vocabulary.support, strict=True), strict=True)
-    )
-    parts = dict(zip(vocabulary.parts, vocabulary.part_effects, strict=False))  # older models have no effects
-    tags = dict(zip(vocabulary.tags, vocabulary.tag_effects, strict=False))
+def _measures(vocabulary: Vocabulary, texts: list[str]) -> tuple[Array, Array]:
+    """Each question's easiness, and the answers that it rests on.
 
-    def suggested(content: Content) -> tuple[float, int]:
-        effects = [tags[tag] for tag in content.tags if tag in tags]
-        effect = parts.get(content.part or "", 0.0) + sum(effects) / max(len(effects), 1)
-        return vocabulary.default_easiness + effect, 0
-
-    pairs = [measured.get(text) or suggested(content) for text, content in zip(texts, contents, strict=True)]
-    easiness, answers = np.array(pairs, float).reshape(-1, 2).T
-    return easiness, answers.astype(np.int64)
+    Training's figures say how questions differ, but their common level drifts where questions are repeated.
+    So it is set to that of the shares right.
+    """
+    easiness, support = np.array(vocabulary.easiness), np.array(vocabulary.support, np.int64)
+    easiness = easiness + (vocabulary.raw_easiness - easiness) @ support / max(support.sum(), 1)
+    places = {text: place for place, text in enumerate(vocabulary.questions)}
+    at = np.array([places.get(text, -1) for text in texts], np.int64)
+    return np.append(easiness, 0.0)[at], np.append(support, 0)[at]

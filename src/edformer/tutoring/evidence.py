@@ -53,7 +53,7 @@ def weigh(curriculum: Curriculum, events: Events, mastery: float) -> Evidence:
 
 
 def _supports(curriculum: Curriculum, pool: Pool, outcome: Array, later: Array, mastery: float) -> Array:
-    """Whether a skill's answers from some recent point on reach `mastery`, with one right and one wrong added.
+    """Whether its answers from some recent point on reach `mastery`, with one right and one wrong added.
 
     Each answer is set against what a learner at just that level would score on its question, so easy ones
     prove less. A higher threshold takes more answers, so it looks further back.

@@ -6,15 +6,21 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from edformer.tutoring.odds import Array, sigmoid
-from edformer.tutoring.standing import DUE, LEARNING, MASTERED, UNSEEN, Standing
+from edformer.tutoring.standing import DUE, LEARNING, UNSEEN, Standing
 
 REASONS: Final = "new", "weak", "due", "consolidate", "placement"
 NEW, WEAK, OVERDUE, CONSOLIDATE, PLACEMENT = range(5)
 
-WEAK_BELOW = 0.6  # the chance of a typical question
-TICKETS = {WEAK: 1.0, OVERDUE: 2.0, CONSOLIDATE: 1.0}  # of one skill, in the draw
-MASTERED_TICKETS = 0.02
-NEW_SHARE = 0.25  # of the draws, while there are skills to open
+# Practice. A skill that is close to mastery, and has waited its turn, has one ticket.
+DUE_TICKETS = 3.0
+LEAST_TICKETS = 0.02  # of one that is far from mastery, or mastered
+WEAK_TICKETS = 0.22  # for each practised skill, shared between the weak ones
+NEW_TICKETS = 60.0  # shared between those that may open, and divided by the number being learnt
+LEAST_NEW_SHARE = 0.05
+CLOSE, CLOSENESS_FADES = 0.3, 0.4  # logits below the threshold
+WEAKEST_FIRST = 4.0  # how fast a weak skill's tickets fall off with each logit above the weakest
+
+MIXED = 0.3  # a question with several skills counts as so much further from the target
 TELLING_CHANCE = 0.6  # an answer says most at even odds, or a little above where one can guess
 
 
@@ -24,6 +30,7 @@ class Plan(NamedTuple):
     tickets: Array  # how likely it is to be drawn; 0 for never
     reason: Array
     target: float | None = None  # the chance to aim at, if the policy has its own
+    mixed: float = MIXED
 
 
 class Situation(NamedTuple):
@@ -33,21 +40,25 @@ class Situation(NamedTuple):
 
 
 def practice(situation: Situation) -> Plan:
-    standing, offered, locked = situation
-    status, evidence = standing.status, standing.evidence
-    wrong = evidence.attempts - evidence.correct
+    (evidence, status, level, _, threshold), offered, locked = situation
+    practised, learning = offered & (status != UNSEEN), offered & (status == LEARNING)
+    lowest_quarter = np.quantile(level[practised], 0.25) if practised.any() else 0.0
     weak = (
-        (status == LEARNING)
-        & (wrong > 0)
-        & ((sigmoid(standing.level) < WEAK_BELOW) | (wrong > evidence.correct))
+        learning & (evidence.correct < evidence.attempts) & (level <= np.clip(lowest_quarter, 0, threshold))
     )
-    reason = np.select([status == UNSEEN, status == DUE, weak], [NEW, OVERDUE, WEAK], CONSOLIDATE)
-    tickets = np.select([reason == one for one in TICKETS], list(TICKETS.values()), 0.0)
-    tickets = np.where(status == MASTERED, MASTERED_TICKETS, tickets) * offered
-    # However many there are to open, together they take a fixed share.
+
+    waited = (2 + evidence.last_index.max() - evidence.last_index) / max(practised.sum(), 1)
+    closeness = np.exp(-0.5 * ((threshold - CLOSE - level).clip(0) / CLOSENESS_FADES) ** 2)
+    tickets = practised * ((learning & ~weak) * closeness + LEAST_TICKETS) * waited.clip(max=3)
+    tickets += DUE_TICKETS * (offered & (status == DUE))
+    tickets[weak] += WEAK_TICKETS * practised.sum() * _shares(-WEAKEST_FIRST * level[weak])
     new = offered & ~locked & (status == UNSEEN)
-    tickets[new] = max(tickets.sum() * NEW_SHARE / (1 - NEW_SHARE), 2.0) / max(new.sum(), 1)
-    return Plan(tickets, reason)
+    tickets[new] = max(NEW_TICKETS / (1 + learning.sum()), LEAST_NEW_SHARE * tickets.sum()) / max(
+        new.sum(), 1
+    )
+    return Plan(
+        tickets, np.select([status == UNSEEN, status == DUE, weak], [NEW, OVERDUE, WEAK], CONSOLIDATE)
+    )
 
 
 def review(situation: Situation) -> Plan:
@@ -58,11 +69,18 @@ def review(situation: Situation) -> Plan:
 
 def placement(situation: Situation) -> Plan:
     """Skills count by how much one answer would narrow their intervals. The power leaves only near ties."""
-    standing = situation.standing
-    chance, variance = sigmoid(standing.level), standing.evidence.variance
+    evidence = situation.standing.evidence
+    chance, variance = sigmoid(evidence.level), evidence.variance
     information = TELLING_CHANCE * (1 - TELLING_CHANCE)
     narrowing = (chance * (1 - chance)) ** 2 * variance**2 * information / (1 + variance * information)
-    return Plan((narrowing / narrowing.max()) ** 8, np.full(len(chance), PLACEMENT), TELLING_CHANCE)
+    return Plan(
+        (narrowing / narrowing.max()) ** 8, np.full(len(chance), PLACEMENT), TELLING_CHANCE, mixed=0.0
+    )
+
+
+def _shares(logits: Array) -> Array:
+    weights = np.exp(logits - logits.max(initial=-np.inf))
+    return weights / weights.sum()  # type: ignore[no-any-return]
 
 
 POLICIES: dict[str, Callable[[Situation], Plan]] = {

@@ -21,6 +21,7 @@ class Standing(NamedTuple):
     status: Array
     level: Array  # a logit: the model's for the skills that it was asked about, and otherwise the estimate
     due: Array  # a time, or NO_TIME
+    threshold: float  # the level of mastery
 
     def chances(self) -> tuple[Array, Array, Array]:
         """Of a typical question, with the low and the high end of its interval."""
@@ -38,7 +39,7 @@ def assess(
     status[asked & evidence.passes & (level >= threshold)] = MASTERED
     due = np.full(len(level), NO_TIME)
     if not clock.absences:
-        return Standing(evidence, status, level, due)
+        return Standing(evidence, status, level, due, threshold)
 
     # Some were lost while the learner worked on others: the model would believe in them but for the time.
     idle = clock.last - evidence.last_time.astype(float)
@@ -58,7 +59,7 @@ def assess(
     falls = held & np.isfinite(lasts)
     due[seen[falls]] = _after(np.full(falls.sum(), clock.last), lasts[falls])
     status[seen[falls & (lasts <= absence)]] = DUE
-    return Standing(evidence, status, level, due)
+    return Standing(evidence, status, level, due, threshold)
 
 
 def _after(times: Array, absences: Array) -> list[int]:

@@ -1,0 +1,31 @@
+from types import SimpleNamespace
+
+import numpy as np
+
+from edformer.engine.sitting import Sitting
+from edformer.features.featuriser import FeatureSettings
+from edformer.tutoring.forgetting import DAY, Clock
+from tests.curricula import MINUTE, grid, history
+
+
+class Gaps:
+    """In place of a chance, it gives each candidate's time since the last event."""
+
+    def __init__(self, events):
+        self.history = SimpleNamespace(events=events)
+
+    def with_events(self, events):
+        assert (events["time"][:2] == self.history.events["time"][:2]).all()
+        return Gaps(events)
+
+    def chances(self, candidates):
+        return candidates["time"] - self.history.events["time"][-1]
+
+
+def test_after_a_break_a_question_is_the_second_of_a_sitting_unless_its_skill_would_open_that():
+    events = history((0, 1), (100, 1), (200, 0), (300, -1))
+    clock = Clock.of(events, FeatureSettings())
+    sitting = Sitting(Gaps(events), grid(), clock)
+    codes = np.array([101, 101, 101, 201, 301])
+    absences = np.array([MINUTE, DAY, 2 * DAY, DAY, DAY])
+    assert sitting.chances(codes, clock.last + absences).tolist() == [MINUTE, MINUTE, MINUTE, DAY, DAY]

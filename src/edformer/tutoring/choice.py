@@ -115,9 +115,8 @@ def _turns(
     np.minimum.at(least, pool.skill, reluctance[pool.question])
     least[last] += SAME_SKILL
     drawn = np.flatnonzero((tickets > 0) & np.isfinite(least))
-    waits = (
-        random.exponential(size=len(drawn)) / tickets[drawn]
-    )  # the shortest wins in proportion to its tickets
+    # Each skill's chance of the shortest wait is in proportion to its tickets.
+    waits = random.exponential(size=len(drawn)) / tickets[drawn]
     return drawn[np.lexsort((waits, least[drawn]))[:count]].tolist()  # type: ignore[no-any-return]
 
 

@@ -43,9 +43,8 @@ def practice(situation: Situation) -> Plan:
     (evidence, status, level, _, threshold), offered, locked = situation
     practised, learning = offered & (status != UNSEEN), offered & (status == LEARNING)
     lowest_quarter = np.quantile(level[practised], 0.25) if practised.any() else 0.0
-    weak = (
-        learning & (evidence.correct < evidence.attempts) & (level <= np.clip(lowest_quarter, 0, threshold))
-    )
+    low = level <= np.clip(lowest_quarter, 0, threshold)
+    weak = learning & low & (evidence.correct < evidence.attempts)
 
     waited = (2 + evidence.last_index.max() - evidence.last_index) / max(practised.sum(), 1)
     closeness = np.exp(-0.5 * ((threshold - CLOSE - level).clip(0) / CLOSENESS_FADES) ** 2)
@@ -53,12 +52,10 @@ def practice(situation: Situation) -> Plan:
     tickets += DUE_TICKETS * (offered & (status == DUE))
     tickets[weak] += WEAK_TICKETS * practised.sum() * _shares(-WEAKEST_FIRST * level[weak])
     new = offered & ~locked & (status == UNSEEN)
-    tickets[new] = max(NEW_TICKETS / (1 + learning.sum()), LEAST_NEW_SHARE * tickets.sum()) / max(
-        new.sum(), 1
-    )
-    return Plan(
-        tickets, np.select([status == UNSEEN, status == DUE, weak], [NEW, OVERDUE, WEAK], CONSOLIDATE)
-    )
+    together = max(NEW_TICKETS / (1 + learning.sum()), LEAST_NEW_SHARE * tickets.sum())
+    tickets[new] = together / max(new.sum(), 1)
+    reason = np.select([status == UNSEEN, status == DUE, weak], [NEW, OVERDUE, WEAK], CONSOLIDATE)
+    return Plan(tickets, reason)
 
 
 def review(situation: Situation) -> Plan:
@@ -73,9 +70,8 @@ def placement(situation: Situation) -> Plan:
     chance, variance = sigmoid(evidence.level), evidence.variance
     information = TELLING_CHANCE * (1 - TELLING_CHANCE)
     narrowing = (chance * (1 - chance)) ** 2 * variance**2 * information / (1 + variance * information)
-    return Plan(
-        (narrowing / narrowing.max()) ** 8, np.full(len(chance), PLACEMENT), TELLING_CHANCE, mixed=0.0
-    )
+    tickets = (narrowing / narrowing.max()) ** 8
+    return Plan(tickets, np.full(len(tickets), PLACEMENT), TELLING_CHANCE, mixed=0.0)
 
 
 def _shares(logits: Array) -> Array:

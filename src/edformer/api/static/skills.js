@@ -31,7 +31,7 @@ export function loadSkills(shown, options) {
       ? (await get(`${pathTo("users", learner)}/skills`, { at: moment.at }, signal)).skills
       : catalogue.skills.map((skill) => ({ ...skill, status: "unseen" }));
   const draw = (skills) => {
-    const mastered = new Set(skills.filter(({ status }) => status === "mastered").map(({ id }) => id));
+    const mastered = new Set(skills.filter(({ status }) => ["mastered", "due"].includes(status)).map(({ id }) => id));
     const requirements = new Map(catalogue.skills.map(({ id, requires }) => [id, requires]));
     states = skills;
     nameOf = skillNames(skills);

@@ -36,6 +36,11 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_a_mistyped_id_in_a_file_of_titles_is_named(folder):
+    said = add(folder, "question_id,title\n41,Right\n41x,Mistyped\n").output
+    assert "with no part or tags: '41x'\n" in said
+
+
 def test_a_new_question_is_known_ranked_by_its_tag_and_predicted_from_its_tags(folder):
     add(folder, HEADER + "new-a,1,0,2\nnew-b,1,1,2\ntwin-of-a,1,0;fresh,2\nwide,1,0 1 2 3 4 5 6,2\n")
     on_tag = [id_ for id_, own in read_folder(folder).catalogue.questions.items() if own.tags == ("0",)][:6]

@@ -72,6 +72,8 @@ def test_a_skill_opens_when_what_it_requires_is_mastered_or_out_of_reach():
     assert opened([]) == opened(practised(0, "110")) == {0}
     assert opened(practised(0, "111")) == opened(practised(0, "111"), due=[0]) == {0, 1}
     assert opened([], skills=np.array([1, 2])) == {1}
+    assert opened([], skills=np.array([0, 2])) == opened(practised(2, "00")) == {0}
+    assert opened(practised(2, "000")) == {0, 2}
     assert opened([], policy="placement") == {0, 1, 2}
 
 
@@ -79,6 +81,12 @@ def test_a_question_that_also_has_a_locked_skill_waits_unless_there_is_no_other(
     questions = {"1": Content(tags=("a", "b")), "2": Content(tags=("a",))}
     curriculum = curriculum_of(questions, {"b": Skill(requires=("a",))}, easiness=[0.85, -3.0])
     assert [one.code for one in chosen([], curriculum, questions=2)] == [2, 1]
+
+
+def test_answers_to_a_shared_question_do_not_open_the_later_skill():
+    questions = {"1": Content(tags=("a", "b")), "2": Content(tags=("b",))}
+    curriculum = curriculum_of(questions, {"b": Skill(requires=("a",))})
+    assert [one.code for one in chosen([(1, 0)] * 9, curriculum, questions=2)] == [1]
 
 
 def test_a_recent_question_comes_back_only_when_no_other_fits_and_then_the_oldest():

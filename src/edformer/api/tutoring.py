@@ -152,10 +152,13 @@ class Tutoring:
 
     def _explanation(self, skill: int, standing: Standing) -> str:
         curriculum, evidence = self._curriculum, standing.evidence
-        name = "questions that have no skill"
-        if skill != curriculum.no_skill:
-            name = curriculum.names[skill] or f"skill {curriculum.skills[skill]}"
+        if skill == curriculum.no_skill:
+            where = "on questions that have no skill"
+        elif curriculum.kind == "question":
+            where = "on this question"
+        else:
+            where = "in " + (curriculum.names[skill] or f"skill {curriculum.skills[skill]}")
         if not evidence.attempts[skill]:
-            return f"No answers yet in {name}"
+            return f"No answers yet {where}"
         remark = {MASTERED: ", which is mastered", DUE: ", but it has faded"}.get(standing.status[skill], "")
-        return f"{evidence.correct[skill]} of {evidence.attempts[skill]} right in {name}{remark}"
+        return f"{evidence.correct[skill]} of {evidence.attempts[skill]} right {where}{remark}"

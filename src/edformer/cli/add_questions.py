@@ -53,8 +53,14 @@ def command(
     unseen = {"parts": done.unseen_parts, "tags": done.unseen_tags, "correct options": done.unseen_options}
     for kind, names in unseen.items():
         if names:
-            more = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
             say(
                 f"note: the model has never seen these {kind}, so they affect no prediction until it is "
-                f"trained again: {', '.join(map(repr, names[:LISTED]))}{more}"
+                f"trained again: {_listed(names)}"
             )
+    if done.bare:
+        say(f"note: these ids were added as new questions, with no part or tags: {_listed(done.bare)}")
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - LISTED:,} more" if len(names) > LISTED else ""
+    return ", ".join(map(repr, names[:LISTED])) + more

@@ -4,6 +4,7 @@ import numpy as np
 
 from edformer.engine.candidates import CandidateScorer, candidates_at
 from edformer.events import UNKNOWN, Event, Events, answered, container_starts
+from edformer.ids import FIRST_HASHED
 from edformer.tutoring.curriculum import Curriculum
 from edformer.tutoring.forgetting import Clock
 from edformer.tutoring.odds import Array
@@ -13,7 +14,7 @@ class Sitting:
     """The first answer after a break is worse than those that follow, in every skill: that is no forgetting.
 
     So for a later time, the learner's last answers are moved to just before it, and open the sitting. That
-    would make their own skills seem fresh, so those are asked about with the history as it is.
+    would make their own skills seem fresh, so for those an unknown question opens it, and is not answered.
     """
 
     def __init__(self, scorer: CandidateScorer, curriculum: Curriculum, clock: Clock) -> None:
@@ -28,15 +29,25 @@ class Sitting:
         pairs, back = np.unique(np.column_stack([codes, times]), axis=0, return_inverse=True)
         candidates, pool = candidates_at(self._moment, pairs[:, 0]), self._curriculum.pool(pairs[:, 0])
         candidates["time"] = times = pairs[:, 1]
-        later = times > self._clock.last + self._clock.pause
-        later[pool.question[np.isin(pool.skill, self._opening_skills)]] = False
+        later, shared = times > self._clock.last + self._clock.pause, np.zeros(len(times), bool)
+        shared[pool.question[np.isin(pool.skill, self._opening_skills)]] = True
         chances = np.empty(len(candidates))
         chances[~later] = self._scorer.chances(candidates[~later])
         for time in np.unique(times[later]):
-            events, own = self._scorer.history.events.copy(), later & (times == time)
-            events["time"][self._opening :] = time - self._clock.pause
-            chances[own] = self._scorer.with_events(events).chances(candidates[own])
+            for opened, own in (self._moved, ~shared), (self._with_unknown, shared):
+                if (asked := later & own & (times == time)).any():
+                    scorer = self._scorer.with_events(opened(time - self._clock.pause))
+                    chances[asked] = scorer.chances(candidates[asked])
         return chances[back.ravel()]
+
+    def _moved(self, time: int) -> Events:
+        events = self._scorer.history.events.copy()
+        events["time"][self._opening :] = time
+        return events
+
+    def _with_unknown(self, time: int) -> Events:
+        unknown = candidates_at(self._moment._replace(time=time), [FIRST_HASHED])  # no id has this hash
+        return np.concatenate([self._scorer.history.events, unknown])
 
 
 def _usual_moment(events: Events) -> Event:

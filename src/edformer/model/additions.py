@@ -28,6 +28,7 @@ class Additions:
     unseen_parts: list[str]
     unseen_tags: list[str]
     unseen_options: list[str]
+    bare: list[str]  # new questions with no part or tags, as a mistyped id in a file of titles would be
 
 
 def add_questions(
@@ -46,15 +47,16 @@ def add_questions(
         new = with_skills(new, old, [skills or {}], lambda: vocabulary.questions, warn)
         if new != old:
             model = _write(replace(model, catalogue=new))
-    added, contents = len(changed - {*old.questions, *vocabulary.questions}), questions.values()
+    added, contents = changed - {*old.questions, *vocabulary.questions}, questions.values()
     return Additions(
         model.version,
-        added,
-        len(changed) - added,
+        len(added),
+        len(changed - added),
         sum(old.skills.get(id_) != new.skills.get(id_) for id_ in {*old.skills, *new.skills}),
         _unseen((content.part for content in contents), vocabulary.parts),
         _unseen((tag for content in contents for tag in content.tags), vocabulary.tags),
         _unseen((content.correct_option for content in contents), range(vocabulary.options)),
+        [id_ for id_, one in questions.items() if id_ in added and not (one.part or one.tags)],
     )
 
 

@@ -8,8 +8,9 @@ import numpy as np
 from edformer.events import QUESTION, Events
 from edformer.tutoring.curriculum import Curriculum, Pool
 from edformer.tutoring.odds import Array, sigmoid
-from edformer.tutoring.policies import NEW, POLICIES, Situation
-from edformer.tutoring.standing import LEARNING, UNSEEN, Standing
+from edformer.tutoring.policies import POLICIES, Situation
+from edformer.tutoring.requirements import locked_skills
+from edformer.tutoring.standing import Standing
 
 RECENT = 20  # questions
 SHORTLIST = 12  # for each question that is asked for
@@ -53,11 +54,11 @@ def choose(
     random: np.random.Generator,
 ) -> list[Choice]:
     pool, asked = wish.pool, events["content"][events["kind"] == QUESTION]
-    locked = _locked(curriculum, standing, offered)
+    locked = locked_skills(curriculum, standing, events, offered)
     plan = POLICIES[wish.policy](Situation(standing, offered, locked))
     target = wish.target if plan.target is None else plan.target
 
-    reluctance = _reluctance(wish, asked, locked if (plan.reason == NEW).any() else np.zeros_like(locked))
+    reluctance = _reluctance(wish, asked, locked & plan.heeds_locks)
     met = np.zeros(len(pool.codes))
     met[_places(pool, asked)[0]] = NEAR  # of two that are as good, the one that is new to the learner
     mixed = plan.mixed * (np.bincount(pool.question, minlength=len(pool.codes)) > 1)
@@ -89,12 +90,6 @@ def choose(
             one, Choice(int(pool.codes[one]), float(chance[one]), skill, int(plan.reason[skill]))
         )
     return list(chosen.values())[: wish.questions]
-
-
-def _locked(curriculum: Curriculum, standing: Standing, offered: Array) -> Array:
-    """A requirement that the request leaves out could never be met, so it does not count."""
-    unmet = (offered & np.isin(standing.status, [UNSEEN, LEARNING]))[curriculum.required]
-    return (np.bincount(curriculum.requiring, unmet, curriculum.size) > 0) & (standing.status == UNSEEN)  # type: ignore[no-any-return]
 
 
 def _reluctance(wish: Wish, asked: Array, locked: Array) -> Array:

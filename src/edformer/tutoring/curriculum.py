@@ -1,6 +1,7 @@
 """A model's skills and questions as arrays. Skills go by their numbers, and questions by their codes."""
 
 from collections.abc import Iterable
+from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ class Curriculum:
         self._by_code = np.argsort(self.codes)
         self._sorted_codes = self.codes[self._by_code]
 
-        owned, titles = _skills_of_each(catalogue.skill_kind, self.texts, self.contents)
+        self.kind = catalogue.skill_kind
+        owned, titles = _skills_of_each(self.kind, self.texts, self.contents)
         self.skills = sorted({skill for own in owned for skill in own}, key=natural_order)
         self.ids = [as_id(skill) for skill in self.skills]
         self.numbers = {skill: number for number, skill in enumerate(self.skills)}
@@ -58,8 +60,12 @@ class Curriculum:
             one.name or titles.get(skill) for skill, one in zip(self.skills, described, strict=True)
         ]
         self.requires = [self._known(one.requires) for one in described]
-        pairs = [(number, other) for number, others in enumerate(self.requires) for other in others]
-        self.requiring, self.required = np.array(pairs, np.int64).reshape(-1, 2).T
+        graph = {number: others for number, others in enumerate(self.requires) if others}
+        self.requiring = [number for number in TopologicalSorter(graph).static_order() if number in graph]
+        """The skills that have requirements, each after its own."""
+        self.depth = np.zeros(self.size, np.int64)  # of the longest chain of requirements
+        for number in self.requiring:
+            self.depth[number] = 1 + self.depth[graph[number]].max()
 
         numbered = [
             self._known(own) or [self.no_skill] for own in (*owned, ())

@@ -46,7 +46,8 @@ def weigh(curriculum: Curriculum, events: Events, mastery: float) -> Evidence:
     last_index[pool.skill[later == 0]] = pool.question[later == 0]
     np.maximum.at(last_time, pool.skill, answers["time"][pool.question])
 
-    passes = _supports(curriculum, pool, outcome, later, mastery)
+    slipping = pool.totals(outcome * (later < 2), size) == 0  # its last two answers are wrong
+    passes = _supports(curriculum, pool, outcome, later, mastery) & ~slipping
     passes[curriculum.no_skill] = False
     ability, variance = _abilities(pool, outcome, later, size, *_general(pool.easiness, answers["outcome"]))
     return Evidence(attempts, correct, last_index, last_time, passes, curriculum.typical + ability, variance)

@@ -31,17 +31,19 @@ class Plan(NamedTuple):
     reason: Array
     target: float | None = None  # the chance to aim at, if the policy has its own
     mixed: float = MIXED
+    heeds_locks: bool = True
 
 
 class Situation(NamedTuple):
     standing: Standing
     offered: Array  # by skill: whether the request leaves any of its questions
-    locked: Array  # by skill: whether it is unseen, and requires an offered one that was never mastered
+    locked: Array  # by skill: whether it waits for one that it requires
 
 
 def practice(situation: Situation) -> Plan:
     (evidence, status, level, _, threshold), offered, locked = situation
-    practised, learning = offered & (status != UNSEEN), offered & (status == LEARNING)
+    open_ = offered & ~locked
+    practised, learning = open_ & (status != UNSEEN), open_ & (status == LEARNING)
     lowest_quarter = np.quantile(level[practised], 0.25) if practised.any() else 0.0
     low = level <= np.clip(lowest_quarter, 0, threshold)
     weak = learning & low & (evidence.correct < evidence.attempts)
@@ -49,9 +51,9 @@ def practice(situation: Situation) -> Plan:
     waited = (2 + evidence.last_index.max() - evidence.last_index) / max(practised.sum(), 1)
     closeness = np.exp(-0.5 * ((threshold - CLOSE - level).clip(0) / CLOSENESS_FADES) ** 2)
     tickets = practised * ((learning & ~weak) * closeness + LEAST_TICKETS) * waited.clip(max=3)
-    tickets += DUE_TICKETS * (offered & (status == DUE))
+    tickets += DUE_TICKETS * (open_ & (status == DUE))
     tickets[weak] += WEAK_TICKETS * practised.sum() * _shares(-WEAKEST_FIRST * level[weak])
-    new = offered & ~locked & (status == UNSEEN)
+    new = open_ & (status == UNSEEN)
     together = max(NEW_TICKETS / (1 + learning.sum()), LEAST_NEW_SHARE * tickets.sum())
     tickets[new] = together / max(new.sum(), 1)
     reason = np.select([status == UNSEEN, status == DUE, weak], [NEW, OVERDUE, WEAK], CONSOLIDATE)
@@ -71,7 +73,7 @@ def placement(situation: Situation) -> Plan:
     information = TELLING_CHANCE * (1 - TELLING_CHANCE)
     narrowing = (chance * (1 - chance)) ** 2 * variance**2 * information / (1 + variance * information)
     tickets = (narrowing / narrowing.max()) ** 8
-    return Plan(tickets, np.full(len(tickets), PLACEMENT), TELLING_CHANCE, mixed=0.0)
+    return Plan(tickets, np.full(len(tickets), PLACEMENT), TELLING_CHANCE, mixed=0.0, heeds_locks=False)
 
 
 def _shares(logits: Array) -> Array:

@@ -11,10 +11,10 @@ from edformer.tutoring.odds import Array, logit, sigmoid
 # Standard deviations, in logits.
 LEARNER_SPREAD = 1.0  # of general ability, between learners
 SKILL_SPREAD = 0.7  # of one learner's skills, around that
-LEAST_ERROR = 0.2  # what no number of answers removes, since learners change
 # What an answer keeps of its weight with each later one.
 KEPT_IN_SKILL = 0.95
 KEPT_OVERALL = 0.995
+MODEL_ERROR = 0.9  # the model's over the estimate's, as seen on simulated learners
 LEAST_CORRECT = 3  # for a skill to pass
 RECENT_MISTAKES = 4  # a learner at the threshold makes about so many in the answers that count as recent
 
@@ -32,7 +32,8 @@ class Evidence(NamedTuple):
 
     @property
     def error(self) -> Array:
-        return np.sqrt(self.variance + LEAST_ERROR**2)
+        """The standard deviation of the level that the model gives."""
+        return MODEL_ERROR * np.sqrt(self.variance)  # type: ignore[no-any-return]
 
 
 def weigh(curriculum: Curriculum, events: Events, mastery: float) -> Evidence:

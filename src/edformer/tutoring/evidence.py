@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
     @property
     def error(self) -> Array:
         """The standard deviation of the level that the model gives."""
-        return MODEL_ERROR * np.sqrt(self.variance)  # type: ignore[no-any-return]
+        return MODEL_ERROR * np.sqrt(self.variance)
 
 
 def weigh(curriculum: Curriculum, events: Events, mastery: float) -> Evidence:

@@ -47,10 +47,8 @@ class Tutor:
         """The questions' chances are those with the times that `moment` has."""
         learner = self._learner(learner_id)
         events = learner.history.events()
-        scorer, offered = (
-            self._scorer(learner_id, learner, events),
-            offered_skills(wish, self._curriculum.size),
-        )
+        scorer = self._scorer(learner_id, learner, events)
+        offered = offered_skills(wish, self._curriculum.size)
         standing = self._assess(scorer, events, at, offered, in_full=False)
 
         def ask(codes: Array) -> Array:
@@ -72,10 +70,8 @@ class Tutor:
         self, scorer: CandidateScorer, events: Events, at: int | None, skills: Array, in_full: bool
     ) -> Standing:
         """If not in full, the model is asked only what decides a status."""
-        evidence, clock = (
-            weigh(self._curriculum, events, self._mastery),
-            Clock.of(events, self._featuriser.settings),
-        )
+        evidence = weigh(self._curriculum, events, self._mastery)
+        clock = Clock.of(events, self._featuriser.settings)
         probe = Probe(self._curriculum, evidence, Sitting(scorer, self._curriculum, clock).chances)
         asked = skills if in_full else skills & evidence.passes
         return assess(probe, evidence, clock, at, self._mastery, asked, dates=in_full)

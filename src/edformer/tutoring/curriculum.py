@@ -67,9 +67,8 @@ class Curriculum:
         for number in self.requiring:
             self.depth[number] = 1 + self.depth[graph[number]].max()
 
-        numbered = [
-            self._known(own) or [self.no_skill] for own in (*owned, ())
-        ]  # the last is for any unknown
+        # One more follows the questions, and stands for any that is unknown.
+        numbered = [self._known(own) or [self.no_skill] for own in (*owned, ())]
         self._skill_counts = np.array([len(own) for own in numbered])
         self._first_skills = np.cumsum(self._skill_counts) - self._skill_counts
         self._skills = np.array([skill for own in numbered for skill in own])

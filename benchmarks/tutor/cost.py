@@ -57,10 +57,8 @@ def _spread_learners(data: Path) -> list[str]:
 
 def against_a_release(data: Path, folder: Path, python: Path) -> None:
     """`python` has the release, which trains a model of its own."""
-    ours, theirs = (
-        trained_on("ednet", data, folder / "ednet"),
-        trained_on("ednet", data, folder / "release", python),
-    )
+    ours = trained_on("ednet", data, folder / "ednet")
+    theirs = trained_on("ednet", data, folder / "release", python)
     log, learners = data / CASES["ednet"].test, _spread_learners(data)
     with _serving(ours, log) as client, _serving(theirs, log, python) as release:
         calls = {
@@ -77,17 +75,14 @@ def against_a_release(data: Path, folder: Path, python: Path) -> None:
 
 def as_the_catalogue_grows(data: Path, folder: Path) -> None:
     """Made-up questions, with two made-up skills each, are added to ednet's."""
-    small, log, learners = (
-        trained_on("ednet", data, folder / "ednet"),
-        data / CASES["ednet"].test,
-        _spread_learners(data),
-    )
+    small = trained_on("ednet", data, folder / "ednet")
+    log, learners = data / CASES["ednet"].test, _spread_learners(data)
     with TemporaryDirectory() as scratch, _serving(small, log) as usual:
         large, added = shutil.copytree(small, Path(scratch, "large")), Path(scratch, "questions.csv")
         skills, questions = len(usual.skills()["skills"]), usual.model()["questions"]
         tags = np.random.default_rng(0).integers(SKILLS - skills, size=(QUESTIONS - questions, 2))
         added.write_text(
-            "question_id,tags\n" + "".join(f"q{at},s{a};s{b}\n" for at, (a, b) in enumerate(tags))
+            "question_id,tags\n" + "".join(f"new-{at},s{a};s{b}\n" for at, (a, b) in enumerate(tags))
         )
         subprocess.run(
             [sys.executable, "-m", "edformer", "add-questions", large, added], check=True, capture_output=True

@@ -46,9 +46,8 @@ class Dispatcher:
         return parse(kind, await _read(request, self._max_body_bytes))
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return await self.queries.submit(
-            partial(function, *arguments), BATCH_ROWS
-        )  # a whole batch: it runs alone
+        """It counts as a whole batch, so it runs alone."""
+        return await self.queries.submit(partial(function, *arguments), BATCH_ROWS)
 
     async def answer(self, request: Request, query: Callable[..., Any], *arguments: Any) -> Response:
         return await unless_abandoned(request, self.call(query, *arguments))

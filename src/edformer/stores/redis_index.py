@@ -39,9 +39,8 @@ class Index:
         keys = ("ZRANGE", self._name, b"[" + start, b"(" + member(prefix) + BEGUN, "BYLEX", "LIMIT", 0, limit)
         marks = ("ZRANGE", self._name, b"[" + COMPLETE, "+", "BYLEX")
         earlier, found, later = self._run(marks, keys, marks)
-        return [one.decode("utf-8", "surrogatepass") for one in found], later[
-            0
-        ] if earlier and later else None
+        mark = later[0] if earlier and later else None
+        return [one.decode("utf-8", "surrogatepass") for one in found], mark
 
     def add(self, keys: Sequence[str]) -> None:
         self._change(dict.fromkeys(keys, True))

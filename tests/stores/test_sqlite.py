@@ -59,6 +59,27 @@ def test_a_folder_or_a_path_in_no_folder_is_refused(tmp_path):
             opened(path)
 
 
+def test_without_create_an_absent_or_empty_file_is_refused_and_nothing_is_made(path):
+    def assert_refused(path, cause):
+        before = {file: file.read_bytes() for file in folder.iterdir()}
+        with pytest.raises(EdFormerError, match=cause) as caught:
+            open_store(f"sqlite:///{path}", create=False)
+        assert str(path) in str(caught.value)
+        assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+    folder = path.parent
+    assert_refused(folder / "absent" / path.name, "there is no folder")
+    assert_refused(path, "there is no such file")
+    path.touch()
+    assert_refused(path, "the file is empty")
+    sql(path, "PRAGMA journal_mode = WAL")  # gives it a header, and no tables
+    assert_refused(path, "the file is empty")
+    with opened(path) as store:
+        store.write([Write("a", ABSENT, b"1", {})])
+    with closing(open_store(f"sqlite:///{path}", create=False)) as store:
+        assert store.write([Write("a", b"1", b"2", {})]) == [True]
+
+
 def test_a_newer_format_is_refused(path):
     with opened(path):
         sql(path, "PRAGMA user_version = 2")

@@ -59,14 +59,17 @@ _KEYS = """
 
 
 class SQLiteStore:
-    def __init__(self, path: Path, timeout: float, sync_commits: bool) -> None:
+    def __init__(self, path: Path, timeout: float, sync_commits: bool, create: bool) -> None:
         if not path.parent.is_dir():
             raise EdFormerError(f"cannot open the store {path}: there is no folder {path.parent}")
         if path.is_dir():
             raise EdFormerError(f"cannot open the store {path}: it is a folder")
+        if not (create or path.exists()):
+            raise EdFormerError(f"cannot open the store {path}: there is no such file")
         self._path = path
         self._timeout = timeout
         self._sync_commits = sync_commits
+        self._create = create
         self._idle: list[sqlite3.Connection] = []
         self._writing = threading.Lock()  # threads queue here, where SQLite would have them sleep and poll
         self.ping()
@@ -131,7 +134,7 @@ class SQLiteStore:
             try:
                 connection = self._idle.pop()  # the last one used has the warmest cache
             except IndexError:
-                connection = connect(self._path, self._timeout, self._sync_commits)
+                connection = connect(self._path, self._timeout, self._sync_commits, self._create)
             try:
                 yield connection
             finally:

@@ -20,11 +20,14 @@ _SCHEMA = (
 )
 
 
-def connect(path: Path, timeout: float, sync_commits: bool) -> sqlite3.Connection:
-    """Opens an EdFormer database, or makes one where the file is absent or empty."""
-    connection = sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False)
+def connect(path: Path, timeout: float, sync_commits: bool, create: bool) -> sqlite3.Connection:
+    """Opens an EdFormer database. With `create`, it makes one where the file is absent or empty."""
+    uri = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
+    connection = sqlite3.connect(uri, timeout, isolation_level=None, check_same_thread=False, uri=True)
     try:
         if _is_empty(connection, path):
+            if not create:
+                raise EdFormerError(f"cannot open the store {path}: the file is empty")
             _create(connection, path)
         _use_wal(connection, timeout)
         connection.executescript(f"""

@@ -24,14 +24,17 @@ _SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
 _ESCAPES = "in a password, write / ? # @ % as %2F %3F %23 %40 %25"
 
 
-def open_store(url: str, timeout: float = 5.0) -> Store:
-    """`timeout` is the seconds that a call waits for a server's reply, or for SQLite's write lock."""
+def open_store(url: str, timeout: float = 5.0, create: bool = True) -> Store:
+    """`timeout` is the seconds that a call waits for a server's reply, or for SQLite's write lock.
+
+    Without `create`, a SQLite file that is absent or empty is refused. Redis has nothing to create.
+    """
     if not 0 < timeout <= 86_400:
         raise EdFormerError(f"the store's timeout must be above 0 and at most 86400 seconds, not {timeout}")
     scheme, separator, rest = url.strip().partition("://")
     location, _, query = rest.partition("?")
     if separator and scheme.lower() == "sqlite":
-        return _open_sqlite(location, query, timeout)
+        return _open_sqlite(location, query, timeout, create)
     if separator and (form := _REDIS_SCHEME.fullmatch(scheme.lower())):
         return _open_redis(form["kind"], bool(form["tls"]), location, query, timeout)
     raise _bad(
@@ -39,12 +42,12 @@ def open_store(url: str, timeout: float = 5.0) -> Store:
     )
 
 
-def _open_sqlite(location: str, query: str, timeout: float) -> Store:
+def _open_sqlite(location: str, query: str, timeout: float, create: bool) -> Store:
     path = unquote(location[1:])
     if not location.startswith("/") or path in ("", ":memory:") or "\0" in path:
         raise _bad("name a file, as in sqlite:///relative/path.db or sqlite:////absolute/path.db")
     synchronous = _choice(_options(query, ["synchronous"]), "synchronous", "normal", "full")
-    return SQLiteStore(Path(path).expanduser().absolute(), timeout, sync_commits=synchronous == "full")
+    return SQLiteStore(Path(path).expanduser().absolute(), timeout, synchronous == "full", create)
 
 
 def _open_redis(kind: str | None, tls: bool, location: str, query: str, timeout: float) -> Store:

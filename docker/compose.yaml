@@ -39,6 +39,7 @@ services:
     environment:
       EDFORMER_STORE: redis://redis:6379
       EDFORMER_API_KEY: ${EDFORMER_API_KEY:-}
+      EDFORMER_READ_KEY: ${EDFORMER_READ_KEY:-}
       EDFORMER_WORKERS: ${EDFORMER_WORKERS:-1}
       EDFORMER_CACHE_MB: ${EDFORMER_CACHE_MB:-512}
     volumes: ["${MODELS:-models}:/models:ro", "compiled:/data"]

@@ -19,6 +19,12 @@ class Unauthorized(EdFormerError):
     status = 401
 
 
+class Forbidden(EdFormerError):
+    """The key only reads, and the request would change something."""
+
+    status = 403
+
+
 class NotFound(EdFormerError):
     status = 404
 
@@ -62,6 +68,8 @@ class NewerFormat(EdFormerError):
 
 def error_with_status(status: int, message: str, field: str | None) -> EdFormerError:
     """The error that a reply with this status stands for."""
-    kinds = {kind.status: kind for kind in (Unauthorized, NotFound, Conflict, TooLarge, Overloaded)}
+    kinds = {
+        kind.status: kind for kind in (Unauthorized, Forbidden, NotFound, Conflict, TooLarge, Overloaded)
+    }
     kind = Unavailable if status >= 500 else kinds.get(status, EdFormerError)
     return kind(message.removeprefix(f"{field}: "), field)

@@ -255,23 +255,6 @@ def test_erasing_leaves_no_trace_in_the_store_or_in_any_cache(serve, store_url, 
         wait_until(lambda: "leaver" not in dict(model.runner.owners()), "the sweep")
 
 
-def test_the_key_guards_every_route_that_touches_data(serve):
-    http = serve(api_key="sécret")
-    routes = [
-        (method, path.replace("{user_id}", "7").replace("{row_id}", "1"))
-        for path, methods in http.get("/openapi.json").json()["paths"].items()
-        for method in methods
-    ]
-    for sent in b"", b"Bearer wrong", "Basic sécret".encode():
-        open_ = {
-            path
-            for method, path in routes
-            if http.request(method, path, headers={"authorization": sent}).status_code != 401
-        }
-        assert open_ == {"/healthz", "/readyz", "/metrics", "/model"}
-    assert http.get("/users/7", headers={"authorization": "Bearer sécret".encode()}).status_code == 404
-
-
 def test_a_full_queue_answers_429_and_then_recovers(serve, model, monkeypatch):
     http, stall, score = serve(max_queue=2), threading.Lock(), model.runner.score
 

@@ -1,6 +1,5 @@
 """What all data routes share: the key, reading a body, and the queues on which their work runs."""
 
-import hmac
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,13 +10,14 @@ from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from edformer.api.keys import Keys
 from edformer.api.openapi import data_route
 from edformer.api.operations import ChangeReply, ChangeRequest, Operations
 from edformer.api.responses import unless_abandoned
 from edformer.api.schemas import B, Body, check_size, parse
 from edformer.engine.batcher import BATCH_ROWS, Batcher
 from edformer.engine.slices import Done, Sliced, SliceQueue, advance
-from edformer.errors import EdFormerError, Unauthorized
+from edformer.errors import EdFormerError
 from edformer.ids import Id, as_id
 
 
@@ -29,16 +29,7 @@ class Dispatcher:
             lambda calls, _: [calls[0]()], settings.max_queue, metrics
         )
         self.large = SliceQueue(settings.max_queue)
-        self._key, self._max_body_bytes = settings.api_key.encode(), settings.max_body_bytes
-
-    def authorise(self, request: Request) -> None:
-        if self._key:
-            scheme, _, sent = request.headers.get("authorization", "").partition(" ")
-            if (
-                not hmac.compare_digest(sent.strip().encode("latin-1"), self._key)
-                or scheme.lower() != "bearer"
-            ):
-                raise Unauthorized("send the API key as 'Bearer <key>'", "Authorization")
+        self.authorise, self._max_body_bytes = Keys(settings).check, settings.max_body_bytes
 
     async def body(self, request: Request, kind: type[B], batcher: Batcher[Any, Any]) -> B:
         self.authorise(request)

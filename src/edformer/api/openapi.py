@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
+from edformer.api.keys import changes_nothing
 from edformer.api.replies import ErrorReply
 from edformer.api.schemas import (
     Body,
@@ -27,8 +28,10 @@ EXAMPLES: dict[type[Body], dict[str, Any]] = {
     RankRequest: {"user_id": "example", "candidates": [41, 42], "target": 0.7},
 }
 _REFERENCE = "#/components/schemas/{model}"
+_KEYS = {"key": "The API key.", "read_key": "The key that opens only the routes that change nothing."}
 _ERRORS = {
     401: "The API key is missing or wrong.",
+    403: "The key only reads.",
     404: "No such learner, event or question.",
     409: "The request contradicts what is recorded.",
     413: "A limit is exceeded.",
@@ -58,4 +61,11 @@ def add_components(app: FastAPI) -> None:
     _, bodies = models_json_schema([(body, "validation") for body in EXAMPLES], ref_template=_REFERENCE)
     components = app.openapi()["components"]  # FastAPI keeps this dict, and serves it
     components["schemas"] |= bodies["$defs"]
-    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    components["securitySchemes"] = {
+        name: {"type": "http", "scheme": "bearer", "description": text} for name, text in _KEYS.items()
+    }
+    for path, methods in app.openapi()["paths"].items():
+        for method, operation in methods.items():
+            if "security" in operation and changes_nothing(method.upper(), path):
+                operation["security"] = [{"key": []}, {"read_key": []}, {}]
+                del operation["responses"]["403"]

@@ -28,6 +28,9 @@ class Settings:
     cache_mb: Annotated[int, Flag("One worker's budget for learners' windows and states, in MiB.", 0)] = 512
     no_cache: Annotated[bool, Flag("Compute the full window for every prediction.")] = False
     api_key: Annotated[str, Flag("The bearer key that data routes require.")] = field(default="", repr=False)
+    read_key: Annotated[str, Flag("A bearer key for only the routes that change nothing.")] = field(
+        default="", repr=False
+    )
     group_hours: Annotated[float, Flag("How long a group is remembered.", 1e-4, 24 * 365)] = 24.0
     mastery: Annotated[float, Flag("The chance from which a skill counts as mastered.", 0.5, 0.99)] = 0.8
     max_body_bytes: Annotated[int, Flag("The largest request body.", 1)] = 8 << 20
@@ -51,6 +54,8 @@ class Settings:
             if least is not None and not least <= value <= (most or float("inf")):
                 bounds = f"from {least} to {most}" if most else f"at least {least}"
                 raise EdFormerError(f"--{setting.name.replace('_', '-')} must be {bounds}, not {value}")
+        if self.read_key and self.read_key == self.api_key:
+            raise EdFormerError("--read-key must differ from --api-key, or its holders could write")
         if self.backend_options.device == "tpu" and self.workers > 1:
             raise EdFormerError("a TPU belongs to one process, so --device tpu needs --workers 1")
 

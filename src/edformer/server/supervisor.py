@@ -43,9 +43,17 @@ def serve(model: Path, settings: Settings, on_ready: Callable[[str], None] = lam
         _check_store(settings)
         os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=scratch)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # workers never use its threads, so it need not start any
-        if not settings.api_key and not ipaddress.ip_address(listener.accepting.getsockname()[0]).is_loopback:
-            logger.warning("listening beyond loopback with no API key: set EDFORMER_API_KEY")
+        _check_keys(settings, listener)
         _Supervisor(model, settings, listener, Path(scratch)).run(on_ready)
+
+
+def _check_keys(settings: Settings, listener: Listener) -> None:
+    if settings.api_key:
+        return
+    if settings.read_key:
+        logger.warning("with only a read key, every change is refused: set EDFORMER_API_KEY to allow them")
+    elif not ipaddress.ip_address(listener.accepting.getsockname()[0]).is_loopback:
+        logger.warning("listening beyond loopback with no API key: set EDFORMER_API_KEY")
 
 
 def _check_store(settings: Settings) -> None:

@@ -196,11 +196,11 @@ def test_a_reload_while_the_model_loads_waits_and_then_opens_the_same_address(pa
 
 
 def test_it_asks_for_the_key_and_keeps_it_out_of_the_address(page, serve):
-    url = str(serve(api_key="sésame").base_url)
+    url = str(serve(api_key="sésame", read_key="réad").base_url)
     with httpx.Client(base_url=url, headers={"Authorization": "Bearer sésame".encode()}, timeout=120) as api:
         study(api, 7, [41])
     page.goto(f"{url}/#learner=7")
-    for key, asking in ("wrong", "needs its API key"), (" sésame ", "refused"):
+    for key, asking in ("wrong", "needs its API key"), (" réad ", "refused"):
         expect(page.locator("#key-note")).to_contain_text(asking)
         expect(page.get_by_label("API key")).to_be_focused()
         page.keyboard.type(key)
@@ -210,10 +210,13 @@ def test_it_asks_for_the_key_and_keeps_it_out_of_the_address(page, serve):
     expect(page.locator("#counts dd").first).to_have_text("1")
     assert re.fullmatch(r"http://[\d.:]+/#learner=7", page.url)
 
-    page.route("**/events", lambda route: route.fulfill(status=403, json={"error": "it only reads"}))
     page.get_by_role("button", name="Answer as a trial learner").click()
     page.locator("#suggestions .right").first.click()
     expect(page.locator("#key-note")).to_contain_text("That key only reads")
+    page.keyboard.type("sésame")
+    page.keyboard.press("Enter")
+    page.locator("#suggestions .right").first.click()
+    expect_answers(page, 1)
 
 
 @pytest.mark.parametrize("path", ["/", "/docs"])

@@ -7,8 +7,6 @@ import { tidy } from "./lookup.js";
 import { Panel } from "./panel.js";
 import { fieldList } from "./schema.js";
 
-/** Any other POST is taken to write, so a new route cannot be run until it is named here. */
-const READING_POSTS = ["/rank", "/next", "/skills"];
 const MOST_SHOWN = 20_000; // characters of a reply
 
 let refused = null; // the form that waits for the key
@@ -21,8 +19,8 @@ function draw({ paths, components: { schemas } }) {
 }
 
 function route(operation, schemas) {
-  const { method, path, description = "", parameters = [], requestBody, responses } = operation;
-  const reads = method === "GET" || (method === "POST" && READING_POSTS.includes(path));
+  const { method, path, description = "", parameters = [], requestBody, responses, security = [] } = operation;
+  const reads = method === "GET" || security.some((keys) => "read_key" in keys);
   const body = requestBody?.content["application/json"];
   const section = (title, ...contents) => (contents.some(Boolean) ? [html("h2", {}, title), ...contents] : []);
   const parameterSchema = {

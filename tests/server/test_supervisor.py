@@ -100,6 +100,12 @@ def version(service):
     return httpx.get(f"{service.url}/model").json()["version"]
 
 
+def total(service, counter, **labels):
+    families = text_string_to_metric_families(httpx.get(f"{service.url}/metrics").text)
+    (family,) = (one for one in families if one.name == f"edformer_{counter}")
+    return sum(sample.value for sample in family.samples if labels.items() <= sample.labels.items())
+
+
 def beginnings(log):
     """The first half of each history, or so, ending with a whole container."""
     histories = [log.history(learner) for learner in range(len(log.learners))]
@@ -148,16 +154,12 @@ def assert_alive_but_not_ready(service):
 
 
 def test_metrics_and_logs_cover_both_workers(pair):
-    def predictions():
-        families = text_string_to_metric_families(httpx.get(f"{pair.url}/metrics").text)
-        return next(one.samples[0].value for one in families if one.name == "edformer_predictions")
-
     def logged():
         return {
             line["request_id"]: line["pid"] for line in pair.log("request") if line["route"] == "/predict"
         }
 
-    before, workers = predictions(), pair.serving()
+    before, workers = total(pair, "predictions"), pair.serving()
     for number, worker in enumerate(workers):
         other = workers[1 - number]
         other.suspend()
@@ -168,7 +170,7 @@ def test_metrics_and_logs_cover_both_workers(pair):
             other.resume()
         wait_until(lambda id_=f"to-{number}": id_ in logged(), "the request's line")
         assert logged()[f"to-{number}"] == worker.pid
-    assert [predictions() - before for _ in range(4)] == [7] * 4
+    assert [total(pair, "predictions") - before for _ in range(4)] == [7] * 4
     assert_only_json(pair)
 
 
@@ -227,8 +229,15 @@ def test_a_changed_folder_is_swapped_in_with_no_failed_request(
     assert_only_json(pair)
 
 
-def test_with_no_watch_only_sighup_swaps(single, unwatched):
+def record(service, answers):
+    events = [{"user_id": "scored", "content_id": 1, "answered_correctly": 1}] * answers
+    httpx.post(f"{service.url}/events", json={"events": events}).raise_for_status()
+
+
+def test_with_no_watch_only_sighup_swaps_and_live_scores_are_kept_by_version(single, unwatched):
     old, workers = version(single), single.serving()
+    record(single, 3)
+    before = httpx.get(f"{single.url}/model").json()["live"]
     configure(version="renamed")(unwatched)
     time.sleep(3)  # a watcher would have started a worker
     assert single.workers() == workers
@@ -238,6 +247,13 @@ def test_with_no_watch_only_sighup_swaps(single, unwatched):
         wait_until(lambda: traffic.failures or traffic.answered["renamed"], "the new model to answer")
     assert not traffic.failures
     assert set(traffic.answered) == {old, "renamed"}
+
+    record(single, 2)
+    described = httpx.get(f"{single.url}/model").json()
+    assert (before["answers"], described["live"]["answers"]) == (3, 2)
+    assert described["other_versions"] == [{"version": old, "live": before}]
+    assert total(single, "live_answers") == 5
+    assert [total(single, "model_live_answers", model_version=one) for one in (old, "renamed")] == [3, 2]
 
 
 def test_a_killed_worker_is_replaced_even_if_the_folder_has_gone(single, unwatched):

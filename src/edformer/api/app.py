@@ -66,7 +66,7 @@ def create_app(engine: Engine) -> FastAPI:
 
     @app.get("/model", response_model=replies.ModelReply)
     def model() -> Response:
-        """The model's version, preset and validation scores, and its scores on live feedback."""
+        """The model's version, preset and validation scores, and live scores by version."""
         return json_reply(operations.describe())
 
     @app.get("/metrics", response_class=Response)

@@ -18,6 +18,7 @@ from edformer.api.schemas import EventsRequest, FeedbackRequest, PredictRequest,
 from edformer.engine.batcher import Early
 from edformer.engine.changes import Change, Job
 from edformer.engine.engine import Engine
+from edformer.engine.metrics import LiveScores
 from edformer.engine.slices import Sliced, finish
 from edformer.errors import EdFormerError, TooLarge
 from edformer.events import NO_TIME, UNKNOWN
@@ -108,20 +109,19 @@ class Operations:
         self.engine.remove_event(self._learner(user_id), code_of(row_id))
 
     def describe(self) -> replies.ModelReply:
-        folder, (log_loss, bins) = self._model.folder, self.engine.metrics.live_scores()
-        calibration = [
-            replies.CalibrationBin(answers=answers, predicted=predicted, observed=observed)
-            for answers, predicted, observed in bins
-        ]
+        folder, live = self._model.folder, self.engine.metrics.live_scores()
         return replies.ModelReply(
             version=folder.version,
             preset=folder.preset_name,
             current_gap=folder.features.current_gap,
             questions=len(self._model.skills.ids),
             scores=folder.scores,
-            live=replies.LiveScores(
-                answers=sum(one.rows for one in bins), log_loss=log_loss, calibration=calibration
-            ),
+            live=_live(live.pop(folder.version)),
+            other_versions=[
+                replies.OtherVersion(version=version, live=_live(scores))
+                for version, scores in reversed(live.items())
+                if scores.bins
+            ],
         )
 
     def _learner(self, user_id: Id) -> str:
@@ -198,6 +198,15 @@ def _effects(job: Job, request: FeedbackRequest) -> replies.FeedbackReply:
     return replies.FeedbackReply(
         applied=effects.count(Effect.APPLIED), duplicates=effects.count(Effect.DUPLICATE), unknown=unknown
     )
+
+
+def _live(scores: LiveScores) -> replies.LiveScores:
+    calibration = [
+        replies.CalibrationBin(answers=answers, predicted=predicted, observed=observed)
+        for answers, predicted, observed in scores.bins
+    ]
+    answers = sum(one.rows for one in scores.bins)
+    return replies.LiveScores(answers=answers, log_loss=scores.log_loss, calibration=calibration)
 
 
 def _masteries(topics: Sequence[Mastery]) -> list[replies.Mastery]:

@@ -98,13 +98,19 @@ class LiveScores(TypedDict):
     calibration: list[CalibrationBin]
 
 
+class OtherVersion(TypedDict):
+    version: str
+    live: LiveScores
+
+
 class ModelReply(TypedDict):
     version: str
     preset: str
     current_gap: bool
     questions: int
     scores: dict[str, Any]
-    live: LiveScores
+    live: LiveScores  # of this version
+    other_versions: list[OtherVersion]  # that this server has run
 
 
 class Status(TypedDict):

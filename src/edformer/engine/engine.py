@@ -39,7 +39,7 @@ class Model:
 class Engine:
     def __init__(self, model: Model, store: Store, settings: Settings) -> None:
         self.model, self.store, self.settings = model, store, settings
-        self.metrics = Metrics()
+        self.metrics = Metrics(model.folder.version)
         self._repository = Repository(store, model.featuriser, settings.hot_bytes)
         self.queries = Queries(self._repository, model.featuriser, model.runner, model.skills)
         self.tutor = Tutor(

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -14,13 +15,24 @@ from edformer.evaluation.scores import CalibrationBin
 from edformer.events import LONG_CONTAINER
 
 FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+VERSION_LABEL = "model_version"
 BINS = 10
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _ROWS = (1, 2, 4, 8, 16, 32, 64, 128, 512, 2048, 10_000)
+_LIVE = {
+    "answers": "First outcomes, by tenth of the prediction.",
+    "predicted": "The sum of their predictions.",
+    "correct": "How many of them were right.",
+}
+
+
+class LiveScores(NamedTuple):
+    log_loss: float | None
+    bins: list[CalibrationBin]
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, version: str = "") -> None:
         own = self._registry = CollectorRegistry()
         if FOLDER_VARIABLE in os.environ:
             self._registry = CollectorRegistry()
@@ -48,13 +60,18 @@ class Metrics:
         )
         self._hits = counter("cache_hits", "Windows scored by a cached step.")
         self._misses = counter("cache_misses", "Windows computed in full.")
-        self._log_loss = counter("live_log_loss", "The sum of log loss over first outcomes.")
-        live = (
-            counter("live_answers", "First outcomes, by tenth of the prediction.", "bin"),
-            counter("live_predicted", "The sum of their predictions.", "bin"),
-            counter("live_correct", "How many of them were right.", "bin"),
-        )
-        self._bins = [[total.labels(number) for total in live] for number in range(BINS)]
+        self._log_loss = [
+            counter("live_log_loss", "The sum of log loss over first outcomes."),
+            counter("model_live_log_loss", "That sum by model.", VERSION_LABEL).labels(version),
+        ]
+        live = [
+            (counter(f"live_{name}", text, "bin"), counter(f"model_live_{name}", text, VERSION_LABEL, "bin"))
+            for name, text in _LIVE.items()
+        ]
+        self._bins = [
+            [(of_all.labels(number), by_model.labels(version, number)) for of_all, by_model in live]
+            for number in range(BINS)
+        ]
 
     def stage(self, name: str) -> AbstractContextManager[object]:
         return self.stages(name).time()
@@ -75,32 +92,33 @@ class Metrics:
             bins[min(int(prediction * BINS), BINS - 1)].append((prediction, outcome))
         for number, pairs in bins.items():
             amounts = len(pairs), *map(sum, zip(*pairs, strict=True))
-            for total, amount in zip(self._bins[number], amounts, strict=True):
-                total.inc(amount)
+            for (of_all, of_model), amount in zip(self._bins[number], amounts, strict=True):
+                of_all.inc(amount)
+                of_model.inc(amount)
         if outcomes:
-            self._log_loss.inc(-sum(math.log(max(p if right else 1 - p, 1e-7)) for p, right in outcomes))
+            loss = -sum(math.log(max(p if right else 1 - p, 1e-7)) for p, right in outcomes)
+            for total in self._log_loss:
+                total.inc(loss)
 
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
-    def live_scores(self) -> tuple[float | None, list[CalibrationBin]]:
-        """The log loss and the calibration of the predictions whose outcomes have come."""
-        totals = {
-            (
-                sample.name.removeprefix("edformer_live_").removesuffix("_total"),
-                sample.labels.get("bin"),
-            ): sample.value
-            for metric in self._registry.collect()
-            for sample in metric.samples
-        }
-        bins = [
-            CalibrationBin(
-                rows=int(count),
-                predicted=totals.get(("predicted", number), 0) / count,
-                observed=totals.get(("correct", number), 0) / count,
-            )
-            for number in map(str, range(BINS))
-            if (count := totals.get(("answers", number)))
-        ]
-        answers = sum(one.rows for one in bins)
-        return totals["log_loss", None] / answers if answers else None, bins
+    def live_scores(self) -> dict[str, LiveScores]:
+        """By the version of the model that was in use when each outcome came."""
+        versions: dict[str, dict[tuple[str, str], float]] = defaultdict(dict)
+        for metric in self._registry.collect():
+            for sample in metric.samples:
+                if VERSION_LABEL in sample.labels and sample.name.endswith("_total"):
+                    key = metric.name.removeprefix("edformer_model_live_"), sample.labels.get("bin", "")
+                    versions[sample.labels[VERSION_LABEL]][key] = sample.value
+        return {version: _live_scores(totals) for version, totals in versions.items()}
+
+
+def _live_scores(totals: dict[tuple[str, str], float]) -> LiveScores:
+    bins = [
+        CalibrationBin(int(count), totals["predicted", number] / count, totals["correct", number] / count)
+        for number in map(str, range(BINS))
+        if (count := totals.get(("answers", number)))
+    ]
+    answers = sum(one.rows for one in bins)
+    return LiveScores(totals["log_loss", ""] / answers if answers else None, bins)

@@ -285,6 +285,16 @@ def test_the_model_shows_its_scores_and_live_calibration(page, api):
     page.goto("/#view=model")
     expect(page.locator("#scores")).to_contain_text(f"{model['scores']['new_learners']['auc']:.3f}")
     expect(page.locator("#calibration .mark")).to_have_count(len(model["live"]["calibration"]))
+    expect(page.locator("#versions-card")).to_be_hidden()
+
+    bins = [{"answers": 3, "predicted": 0.2, "observed": 0}, {"answers": 1, "predicted": 0.6, "observed": 1}]
+    model["other_versions"] = [
+        {"version": "old", "live": {"answers": 4, "log_loss": 0.3, "calibration": bins}}
+    ]
+    page.route("**/model", lambda route: route.fulfill(json=model))
+    page.reload()
+    expect(page.locator("#versions tr").first).to_contain_text(f"{model['version']}, in use")
+    expect(page.locator("#versions tr").last.locator("td")).to_have_text(["old", "4", "0.300", "0.250"])
 
 
 def test_thousands_of_skills_are_read_and_shown_in_parts_that_fit_a_phone(page, api):

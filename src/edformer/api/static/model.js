@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, count, html, percent } from "./elements.js";
+import { byId, count, html, percent, row } from "./elements.js";
 import { Panel } from "./panel.js";
 
 const POLL_MS = 10_000;
@@ -16,29 +16,36 @@ export function openModel() {
   panel.load((signal) => get("model", {}, signal), showModel, { keep: true });
 }
 
-function showModel({ version, preset, questions, scores, live }) {
+function showModel({ version, preset, questions, scores, live, other_versions: others }) {
   byId("model-name").textContent = `${preset} · ${count(questions, "question")} · ${version}`;
 
   const groups = Object.keys(GROUPS).filter((group) => scores[group]);
-  const row = (name, cell) =>
+  const line = (name, cell) =>
     html("tr", {}, html("th", { scope: "row" }, name), ...groups.map((group) => html("td", {}, cell(scores[group]))));
   byId("scores").replaceChildren(
     html("thead", {}, html("tr", {}, html("td"), ...groups.map((group) => html("th", { scope: "col" }, GROUPS[group])))),
     html(
       "tbody",
       {},
-      ...Object.entries(SCORES).map(([field, name]) => row(name, (own) => own[field]?.toFixed(3) ?? "–")),
-      row("Answers", (own) => count(own.rows)),
+      ...Object.entries(SCORES).map(([field, name]) => line(name, (own) => own[field]?.toFixed(3) ?? "–")),
+      line("Answers", (own) => count(own.rows)),
     ),
   );
   showCalibration(live);
+  byId("versions-card").hidden = !others.length;
+  byId("versions").replaceChildren(...[{ version: `${version}, in use`, live }, ...others].map(versionRow));
+}
+
+function versionRow({ version, live: { answers, log_loss: logLoss, calibration: bins } }) {
+  const error = bins.reduce((sum, bin) => sum + bin.answers * Math.abs(bin.predicted - bin.observed), 0) / answers;
+  return row(version, count(answers), ...[logLoss, error].map((score) => (answers ? score.toFixed(3) : "–")));
 }
 
 function showCalibration({ answers, log_loss: logLoss, calibration: bins }) {
   byId("calibration").hidden = !answers;
   byId("live-note").textContent = answers
     ? `Share right (up) by prediction (across), over ${count(answers, "answer")}. Log loss ${logLoss.toFixed(3)}.`
-    : "No outcome has come in since the service started.";
+    : "No outcome has come in under this version since the service started.";
   const largest = Math.max(...bins.map((bin) => bin.answers));
   const describe = (bin) =>
     `Predicted ${percent(bin.predicted)}, right ${percent(bin.observed)} of ${count(bin.answers, "answer")}`;

@@ -27,6 +27,7 @@ from harness.service import START_SECONDS, Service
 from harness.traffic import Traffic
 
 ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}  # as on many Intel processors, where TensorFlow then prints banners
+HANG = "--hang-seconds", "2"
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +62,7 @@ def unwatched(baby, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def restartable(unwatched):
-    with Service(unwatched, f"sqlite:///{unwatched.parent}/db", "--no-watch", "--no-cache") as service:
+    with Service(unwatched, f"sqlite:///{unwatched.parent}/db", "--no-watch", "--no-cache", *HANG) as service:
         yield service
 
 
@@ -268,6 +269,22 @@ def test_a_killed_worker_is_replaced_even_if_the_folder_has_gone(single, unwatch
         aside.rename(unwatched)
     assert version(single) == old
     assert single.log("worker died")[-1]["exit_code"] == -signal.SIGKILL
+
+
+def test_a_worker_that_hangs_is_replaced_but_not_one_that_was_paused_with_its_supervisor(single):
+    (worker,) = single.serving()
+    os.killpg(single.process.pid, signal.SIGSTOP)
+    time.sleep(2.5)
+    single.process.send_signal(signal.SIGCONT)
+    time.sleep(0.3)  # so that the supervisor looks first
+    worker.resume()
+    assert version(single)
+    assert (single.serving(), single.log("worker hung")) == ([worker], [])
+
+    worker.suspend()
+    single.wait_until_replaced([worker], 1)
+    assert [line["worker"] for line in single.log("worker hung")] == [worker.pid]
+    assert version(single)
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to the parent", "to the group"])

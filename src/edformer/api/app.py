@@ -44,6 +44,7 @@ def create_app(engine: Engine) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.closing = False  # see RequestMiddleware
+    app.state.running_for = dispatcher.running_for
     app.add_middleware(RequestMiddleware, metrics=metrics, access_log=not settings.no_access_log)
     for kind in EdFormerError, HTTPException, RequestValidationError:
         app.add_exception_handler(kind, refuse)

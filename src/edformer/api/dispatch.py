@@ -50,6 +50,10 @@ class Dispatcher:
 
         return await unless_abandoned(request, run())
 
+    def running_for(self) -> float:
+        """Seconds since the oldest work began that a thread is still doing."""
+        return max(queue.running_for() for queue in (self.changes, self.queries, self.large))
+
     def close(self) -> None:
         self.changes.close()
         self.queries.close()

@@ -33,7 +33,7 @@ class _Waiting(Generic[Request, Reply]):
     rows: int
     learners: Set[str]
     reply: asyncio.Future[Reply]
-    since: float
+    since: float  # when it came; for the first of a running batch, when that began
 
     @property
     def places(self) -> int:
@@ -79,6 +79,10 @@ class Batcher(Generic[Request, Reply]):
             loop.call_soon(self._dispatch)  # after the other requests that came in this turn of the loop
         return await waiting.reply
 
+    def running_for(self) -> float:
+        """Seconds since the oldest of the running batches began."""
+        return time.perf_counter() - self._running[0][0].since if self._running else 0
+
     def close(self) -> None:
         self._threads.shutdown()
 
@@ -90,7 +94,8 @@ class Batcher(Generic[Request, Reply]):
         while len(self._running) < THREADS and (batch := self._take()):
             self._running.append(batch)
             self._taken -= sum(waiting.places for waiting in batch)
-            self._metrics.stages("queue").observe(time.perf_counter() - batch[0].since)
+            came, batch[0].since = batch[0].since, time.perf_counter()
+            self._metrics.stages("queue").observe(batch[0].since - came)
             requests = [waiting.request for waiting in batch]
             early = partial(self._answer_early, loop, batch)
             done = loop.run_in_executor(self._threads, self._process, requests, early)

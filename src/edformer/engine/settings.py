@@ -45,6 +45,7 @@ class Settings:
     drain_seconds: Annotated[float, Flag("How long requests in flight may take to finish at a stop.", 0)] = (
         20.0
     )
+    hang_seconds: Annotated[float, Flag("How long a worker may hang before it is replaced.", 1)] = 30.0
     no_watch: Annotated[bool, Flag("Swap the model only on SIGHUP, not when its folder changes.")] = False
     no_access_log: Annotated[bool, Flag("Do not log each request.")] = False
 
@@ -72,6 +73,11 @@ class Settings:
     @property
     def _cache_bytes(self) -> int:
         return 0 if self.no_cache else self.cache_mb << 20
+
+    @property
+    def longest_work(self) -> float:
+        """Seconds after which one batch or query counts as hanging. It may wait for the store many times."""
+        return 10 * max(self.hang_seconds, self.store_timeout)
 
     @property
     def group_lifetime(self) -> float:

@@ -56,7 +56,7 @@ class SliceQueue:
     def __init__(self, places: int) -> None:
         self._places, self._thread = places, ThreadPoolExecutor(1, "slices")
         self._waiting: list[_Waiting] = []
-        self._busy = False
+        self._busy, self._began = False, 0.0
         self._seconds, self._candidates = 0.01, 100.0  # of recent slices; at first, a cautious guess
 
     def check_room(self, candidates: int) -> None:
@@ -75,6 +75,10 @@ class SliceQueue:
             self._start_slice()
         return await reply
 
+    def running_for(self) -> float:
+        """Seconds since the running slice began."""
+        return time.perf_counter() - self._began if self._busy else 0
+
     def close(self) -> None:
         self._thread.shutdown()
 
@@ -83,13 +87,13 @@ class SliceQueue:
 
     def _start_slice(self) -> None:
         self._waiting = [waiting for waiting in self._waiting if not waiting.reply.done()]
-        self._busy = bool(self._waiting)
+        self._busy, self._began = bool(self._waiting), time.perf_counter()
         if self._busy:
             first = min(self._waiting, key=attrgetter("due"))
             done = asyncio.get_running_loop().run_in_executor(self._thread, advance, first.query)
-            done.add_done_callback(partial(self._end_slice, first, time.perf_counter()))
+            done.add_done_callback(partial(self._end_slice, first))
 
-    def _end_slice(self, waiting: _Waiting, began: float, done: asyncio.Future[int | Done[Any]]) -> None:
+    def _end_slice(self, waiting: _Waiting, done: asyncio.Future[int | Done[Any]]) -> None:
         failure = done.exception()
         if waiting.reply.done():  # its client has gone
             pass
@@ -98,7 +102,7 @@ class SliceQueue:
         else:
             state = done.result()
             left = 0 if isinstance(state, Done) else state
-            self._seconds = 0.9 * self._seconds + time.perf_counter() - began
+            self._seconds = 0.9 * self._seconds + time.perf_counter() - self._began
             self._candidates, waiting.left = 0.9 * self._candidates + waiting.left - left, left
             if isinstance(state, Done):
                 waiting.reply.set_result(state.result)

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import shutil
 import tempfile
 import time
@@ -12,8 +13,9 @@ from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
 from edformer.model.folder import CATALOGUE, CONFIG, CONTEXTS, SAVED_MODEL, VOCABULARY, read_folder
 from edformer.server.listener import Listener
+from edformer.server.pulse import Pulse
 from edformer.server.stray import relay_output
-from edformer.server.worker import SERVE, run_worker
+from edformer.server.worker import SERVE, SHOW_STACKS, run_worker
 
 logger = logging.getLogger(__name__)
 
@@ -40,10 +42,11 @@ def fingerprint(folder: Path) -> Fingerprint:
 
 class _Worker:
     def __init__(self, model: Path, settings: Settings, listener: Listener) -> None:
+        self._settings, self._pulse = settings, Pulse()
         self._pipe, far_end = _PROCESSES.Pipe()
         printed, output = _PROCESSES.Pipe(duplex=False)
         self.process = _PROCESSES.Process(
-            target=run_worker, args=(model, settings, listener, far_end, output)
+            target=run_worker, args=(model, settings, listener, far_end, output, self._pulse)
         )
         self.process.start()
         far_end.close()
@@ -51,7 +54,18 @@ class _Worker:
         relay_output(printed, self.process.pid)
         self.warm = self.serving = False
 
+    def kill_if_hung(self) -> None:
+        """Loading a library can keep the interpreter for long, so until it serves a worker has more time."""
+        limit = self._settings.hang_seconds if self.serving else self._settings.longest_work
+        if self._pulse.silence() > limit and self.process.is_alive() and self.process.pid:
+            logger.error("worker hung", extra={"worker": self.process.pid, "seconds": limit})
+            os.kill(self.process.pid, SHOW_STACKS)
+            time.sleep(0.1)
+            self.process.kill()
+            self.process.join(1)
+
     def check_warm(self) -> bool:
+        self.kill_if_hung()
         if not self.warm and self._pipe.poll():
             try:
                 failure = self._pipe.recv()
@@ -96,7 +110,7 @@ class WorkerPool:
             raise EdFormerError(str(error).replace(str(self._copy), str(self._folder))) from None
 
     def tend(self) -> bool:
-        """Replace dead workers. Returns whether any worker is warm."""
+        """Replace workers that are dead or hang. Returns whether any worker is warm."""
         for number, worker in enumerate(self._workers):
             try:
                 worker.check_warm()

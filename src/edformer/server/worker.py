@@ -3,9 +3,11 @@
 It never changes its model: the supervisor replaces the process, which gives all of its memory back.
 """
 
+import faulthandler
 import gc
 import os
 import signal
+import socket
 import sys
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,25 +19,34 @@ from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
 from edformer.server.listener import Listener, ListenerServer
 from edformer.server.logging import json_logging
+from edformer.server.pulse import Pulse
 from edformer.server.stray import divert_output
 from edformer.stores.urls import open_store
 
 SERVE, RETIRE, STOP = "serve", "retire", "stop"
 """The supervisor's orders. The worker's one message is None when it is warm, or else why it cannot serve."""
+SHOW_STACKS = signal.SIGUSR1
 
 
 def run_worker(
-    model_path: Path, settings: Settings, listener: Listener, pipe: Connection, output: Connection
+    model_path: Path,
+    settings: Settings,
+    listener: Listener,
+    pipe: Connection,
+    output: Connection,
+    pulse: Pulse,
 ) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal signals the whole group; the supervisor acts
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with json_logging():
         divert_output(output)
-        _work(model_path, settings, listener, pipe)
+        faulthandler.register(SHOW_STACKS)
+        _work(model_path, settings, listener, pipe, pulse)
     os._exit(0)  # there is nothing to save, and TensorFlow, if it was loaded, takes seconds to unload
 
 
-def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connection) -> None:
+def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connection, pulse: Pulse) -> None:
+    pulse.beat_in_background()
     try:
         app = _load(model_path, settings)
     except Exception as error:
@@ -51,7 +62,7 @@ def _work(model_path: Path, settings: Settings, listener: Listener, pipe: Connec
         if _await_order(pipe, ready=True) == SERVE:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)  # uvicorn drains on it, then raises it again
             with ONE_THREAD:  # or each batch would turn BLAS's threads off and on
-                _Server(app, listener, settings, pipe).run([listener.accepting])
+                _Server(app, listener, settings, pipe, pulse).run([listener.accepting])
 
 
 def _load(model_path: Path, settings: Settings) -> FastAPI:
@@ -73,9 +84,16 @@ def _await_order(pipe: Connection, ready: bool = False) -> str:
 
 
 class _Server(ListenerServer):
-    def __init__(self, app: FastAPI, listener: Listener, settings: Settings, pipe: Connection) -> None:
+    def __init__(
+        self, app: FastAPI, listener: Listener, settings: Settings, pipe: Connection, pulse: Pulse
+    ) -> None:
         super().__init__(app, listener, settings.drain_seconds, lambda: setattr(app.state, "closing", True))
-        self._pipe = pipe
+        self._pipe, self._pulse = pipe, pulse
+        self._stuck = lambda: app.state.running_for() > settings.longest_work
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._pulse.beat_on_loop(unless=self._stuck)
 
     async def on_tick(self, counter: int) -> bool:
         if self._pipe.poll():

@@ -23,6 +23,7 @@ from edformer.engine.slices import Sliced, finish
 from edformer.errors import EdFormerError, TooLarge
 from edformer.events import NO_TIME, UNKNOWN
 from edformer.ids import NO_ID, Id, as_id, code_of, id_of
+from edformer.learners.elapsed import Carry, Times, Timing
 from edformer.learners.history import History
 from edformer.learners.learner import Effect
 from edformer.tutoring.skills import Mastery
@@ -96,9 +97,10 @@ class Operations:
 
     def history(self, user_id: Id, offset: int, limit: int) -> replies.HistoryReply:
         total, page, computed = self.engine.queries.page(self._learner(user_id), offset, limit)
-        names = page.names()
+        names, times = page.names(), Times(page, Carry())
         events = [
-            _past_event(page, index, names, computed.get(index)) for index in range(page.start, page.stop)
+            _past_event(page, index, names, times.get(index), computed.get(index))
+            for index in range(page.start, page.stop)
         ]
         return replies.HistoryReply(total=total, events=events)
 
@@ -214,9 +216,10 @@ def _masteries(topics: Sequence[Mastery]) -> list[replies.Mastery]:
 
 
 def _past_event(
-    history: History, index: int, names: dict[int, str], computed: float | None
+    history: History, index: int, names: dict[int, str], timing: Timing, computed: float | None
 ) -> replies.PastEvent:
     event, prediction, _ = history.get(index)
+    sent = not (timing.derived or math.isnan(event.prior_elapsed))
     return replies.PastEvent(
         index=index,
         row_id=id_of(event.row, names),
@@ -224,8 +227,14 @@ def _past_event(
         content_type_id=event.kind,
         task_container_id=None if event.container == NO_ID else id_of(event.container, names),
         timestamp=None if event.time == NO_TIME else event.time,
+        # It is stored in 32 bits. By way of its shortest text, 0.1 comes back as 0.1.
+        prior_question_elapsed_time=float(str(np.float32(event.prior_elapsed))) if sent else None,
+        prior_question_had_explanation=None
+        if event.prior_explanation == UNKNOWN
+        else bool(event.prior_explanation),
         answered_correctly=None if event.outcome == UNKNOWN else event.outcome,
         user_answer=None if event.option == UNKNOWN else event.option,
+        elapsed_time=timing.elapsed,
         prediction=computed if math.isnan(prediction) else prediction,
         served=not math.isnan(prediction),
     )

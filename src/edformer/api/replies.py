@@ -75,8 +75,11 @@ class PastEvent(TypedDict):
     content_type_id: int
     task_container_id: Id | None
     timestamp: int | None
+    prior_question_elapsed_time: float | None
+    prior_question_had_explanation: bool | None
     answered_correctly: int | None
     user_answer: int | None
+    elapsed_time: float | None
     prediction: float | None
     served: bool  # if not, the prediction is the current model's, computed for this reply
 

@@ -1,6 +1,7 @@
 """The work of the routes about skills and the next question, from a parsed request to its reply."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -10,13 +11,12 @@ from edformer.api.schemas import NextRequest, SkillsRequest
 from edformer.engine.engine import Engine
 from edformer.engine.slices import Sliced
 from edformer.errors import EdFormerError, NotFound, TooLarge
-from edformer.events import NO_TIME
 from edformer.ids import Id, as_id, code_of
 from edformer.tutoring.choice import Choice, Wish
 from edformer.tutoring.curriculum import PROBES, Curriculum, Pool
 from edformer.tutoring.forgetting import MOST_PROBED
 from edformer.tutoring.policies import REASONS
-from edformer.tutoring.standing import DUE, MASTERED, STATUSES, Standing
+from edformer.tutoring.standing import DUE, MASTERED, Standing
 
 MOST_STATES = 500_000  # learners times skills in one reply, which is then about 80 MB
 
@@ -109,34 +109,9 @@ class Tutoring:
         return self._curriculum.pool(codes).by_skill()
 
     def _states(self, standing: Standing) -> list[replies.SkillState]:
-        evidence = standing.evidence
-        chances = (one.round(4) for one in standing.chances())
-        columns = (
-            standing.status,
-            *chances,
-            evidence.attempts,
-            evidence.correct,
-            evidence.last_time,
-            standing.due,
-        )
-        rows = zip(
-            self._curriculum.ids, self._curriculum.names, *(one[:-1].tolist() for one in columns), strict=True
-        )
-        return [
-            {
-                "id": id_,
-                "name": name,
-                "status": STATUSES[status],
-                "chance": chance,
-                "low": low,
-                "high": high,
-                "attempts": attempts,
-                "correct": correct,
-                "last_time": None if last == NO_TIME else last,
-                "due": None if due == NO_TIME else due,
-            }
-            for id_, name, status, chance, low, high, attempts, correct, last, due in rows
-        ]
+        columns = {"id": self._curriculum.ids, "name": self._curriculum.names, **standing.columns()}
+        rows = zip(*columns.values(), strict=True)
+        return [cast(replies.SkillState, dict(zip(columns, row, strict=True))) for row in rows]
 
     def _suggestion(self, choice: Choice, standing: Standing, named: dict[int, Id]) -> replies.Suggestion:
         curriculum = self._curriculum

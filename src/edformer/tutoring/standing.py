@@ -1,6 +1,6 @@
 """Where a learner stands in each skill. Mastery takes both the skill's own answers and the model's word."""
 
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,24 @@ class Standing(NamedTuple):
         """Of a typical question, with the low and the high end of its interval."""
         margin = INTERVAL * self.evidence.error
         return sigmoid(self.level), sigmoid(self.level - margin), sigmoid(self.level + margin)
+
+    def columns(self) -> dict[str, list[Any]]:
+        """What users are shown of each skill, by field."""
+        evidence, (chance, low, high) = self.evidence, (one[:-1].round(4).tolist() for one in self.chances())
+
+        def times(values: Array) -> list[int | None]:
+            return [None if time == NO_TIME else time for time in values[:-1].tolist()]
+
+        return {
+            "status": [STATUSES[status] for status in self.status[:-1].tolist()],
+            "chance": chance,
+            "low": low,
+            "high": high,
+            "attempts": evidence.attempts[:-1].tolist(),
+            "correct": evidence.correct[:-1].tolist(),
+            "last_time": times(evidence.last_time),
+            "due": times(self.due),
+        }
 
 
 def assess(

@@ -21,7 +21,8 @@ from pathlib import Path
 import polars as pl
 from edformer.logs.dataset import blocks
 from edformer.logs.simulator import simulate
-from edformer.logs.writer import write_catalogue, write_log
+from edformer.logs.catalogue_writer import write_catalogue
+from edformer.logs.writer import write_log
 
 rows, folder = int(sys.argv[1]), Path(sys.argv[2])
 simulation = simulate(rows // 100, rows, seed=0)

@@ -26,6 +26,7 @@ from edformer.learners.learner import as_next
 from edformer.learners.repository import Repository
 from edformer.learners.transfer import export_logs
 from edformer.model.additions import add_questions
+from edformer.model.earlier import EARLIER
 from edformer.model.folder import read_folder
 from edformer.server.pool import fingerprint
 from edformer.stores.store import Read, Write
@@ -97,7 +98,7 @@ def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_pa
     model = shutil.copytree(released, tmp_path / "model")
     assert add_questions(model, {"added": Content()}).added == 1
     assert json.loads((model / "config.json").read_text())["format_version"] == 1
-    assert {path.name for path in model.iterdir()} == {path.name for path in released.iterdir()}
+    assert {path.name for path in model.iterdir()} == {EARLIER, *(path.name for path in released.iterdir())}
     assert fingerprint(model)  # so a service can copy and watch it
 
 

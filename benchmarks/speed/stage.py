@@ -14,8 +14,9 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from edformer.events import Log
+from edformer.logs.catalogue_writer import write_catalogue
 from edformer.logs.simulator import simulate
-from edformer.logs.writer import write_catalogue, write_log
+from edformer.logs.writer import write_log
 from harness.redis import Redis
 from harness.service import Service
 

@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING
 
 from edformer.errors import EdFormerError
 
-__all__ = ["Client", "EdFormerError", "Predictor"]
+__all__ = ["Client", "EdFormerError", "Predictor", "evaluate", "train"]
 
 if TYPE_CHECKING:
     from edformer.client.http import Client
     from edformer.client.predictor import Predictor
+    from edformer.notebook import evaluate, train
 else:
     _MODULES = {"Client": "edformer.client.http", "Predictor": "edformer.client.predictor"}
+    _MODULES |= dict.fromkeys(["evaluate", "train"], "edformer.notebook")
 
-    def __getattr__(name: str) -> type:
+    def __getattr__(name: str) -> object:
         """Imports each when it is first named, since `Predictor` brings Numba."""
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

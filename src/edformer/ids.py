@@ -3,6 +3,7 @@
 Codes are stored, so the mapping must never change.
 """
 
+import re
 import secrets
 from collections.abc import Mapping
 from hashlib import blake2b
@@ -12,6 +13,7 @@ Id = int | str
 NO_ID = -1
 FIRST_HASHED = 1 << 62
 """Smaller codes are the id itself. From here up, a code is a hash and the id's text is kept beside it."""
+_MADE_UP = re.compile(r"auto-[0-9a-f]{24}|[0-9a-f]{12}-[0-9]+")
 
 
 def code_of(id_: Id) -> int:
@@ -39,3 +41,13 @@ def id_of(code: int, names: Mapping[int, str]) -> Id:
 def new_row_id() -> str:
     """For a row that came without one. With 96 random bits, it meets no other."""
     return f"auto-{secrets.token_hex(12)}"
+
+
+def imported_row_id(digest: str, index: int) -> str:
+    """The same for a row of a log. It is the same each time that log is read, and differs between logs."""
+    return f"{digest[:12]}-{index}"
+
+
+def is_made_up(code: int, names: Mapping[int, str]) -> bool:
+    """Whether a row id came from one of the two above, in any release, and not from a user."""
+    return code >= FIRST_HASHED and _MADE_UP.fullmatch(names[code]) is not None

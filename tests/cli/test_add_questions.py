@@ -1,5 +1,6 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -8,6 +9,7 @@ from edformer import EdFormerError, Predictor
 from edformer.catalogue import Content, Skill
 from edformer.cli import app
 from edformer.model.additions import add_questions
+from edformer.model.earlier import EARLIER
 from edformer.model.folder import read_folder
 from edformer.server.pool import fingerprint
 
@@ -68,7 +70,8 @@ def test_only_the_catalogue_and_the_version_change_and_a_service_would_notice(fo
     assert new.catalogue.lectures == old.catalogue.lectures
     assert new.version != old.version
     assert fingerprint(folder) not in (seen, ())
-    changed = {path.name for path, _ in files.items() ^ contents(folder).items()}
+    changed = {path.name for path, _ in files.items() ^ contents(folder).items() if EARLIER not in path.parts}
+    assert contents(folder / EARLIER / "1") | {Path("notes.txt"): b"mine"} == files
     assert changed == {"catalogue.json", "config.json"}
     summary, *notes = said.splitlines()
     assert summary == f"Added 1 questions and updated 1. The model's version is {new.version}."

@@ -8,7 +8,15 @@ import orjson
 import pytest
 
 from edformer.errors import EdFormerError, NewerFormat
-from edformer.model.folder import CONFIG, CONTEXTS, FORMAT_VERSION, SAVED_MODEL, VOCABULARY, read_folder
+from edformer.model.folder import (
+    CONFIG,
+    CONTEXTS,
+    FORMAT_VERSION,
+    MARKS,
+    SAVED_MODEL,
+    VOCABULARY,
+    read_folder,
+)
 
 
 @pytest.fixture
@@ -24,11 +32,12 @@ def test_a_folder_reads_back_as_it_was_written(model_path, tmp_path):
     assert read_folder(tmp_path).contexts.tobytes() == folder.contexts.tobytes() != b""
 
 
-def test_beside_the_saved_model_a_folder_holds_only_json_and_one_plain_array(model_path):
-    others = [path for path in model_path.iterdir() if path.name not in (SAVED_MODEL, CONTEXTS)]
+def test_beside_the_saved_model_a_folder_holds_only_json_and_plain_arrays(model_path):
+    others = [path for path in model_path.iterdir() if path.name not in (SAVED_MODEL, CONTEXTS, MARKS)]
     assert len(others) == 4
     assert all(isinstance(orjson.loads(path.read_bytes()), dict) for path in others)
     assert len(np.load(model_path / CONTEXTS, allow_pickle=False))
+    assert len(dict(np.load(model_path / MARKS, allow_pickle=False))["trained"])
 
 
 def configure_inputs(folder, change):

@@ -3,9 +3,17 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from edformer.cli.log_options import Encoding, SkillsFile, TagSeparator, VerbatimIds, warn
+from edformer.cli.log_options import (
+    CatalogueColumns,
+    Encoding,
+    SkillsFile,
+    TagSeparator,
+    VerbatimIds,
+    catalogue_columns,
+    warn,
+)
 from edformer.errors import EdFormerError
 from edformer.logs.options import ReadOptions
 
@@ -21,10 +29,7 @@ def command(
         ),
     ] = None,
     skills: SkillsFile = None,
-    column: Annotated[
-        list[str] | None,
-        Option(metavar="FIELD=HEADER", help="Name a column, as in questions.tags=Skills. Repeatable."),
-    ] = None,
+    column: CatalogueColumns = None,
     tag_separator: TagSeparator = None,
     encoding: Encoding = None,
     verbatim_ids: VerbatimIds = False,
@@ -38,11 +43,9 @@ def command(
     if not file and not skills:
         raise EdFormerError("give a FILE of questions, or --skills FILE, or both")
     say = partial(print, file=sys.stderr)
-    fields, columns = [field for field in CATALOGUE_FIELDS if not field.startswith("lectures.")], {}
-    for mapping in column or []:
-        field, equals, columns[field] = mapping.partition("=")
-        if not equals or field not in fields:
-            raise EdFormerError(f"--column {mapping}: write FIELD=HEADER, with one of {', '.join(fields)}")
+    columns = catalogue_columns(
+        column, [name for name in CATALOGUE_FIELDS if not name.startswith("lectures.")]
+    )
     options = ReadOptions(columns, tag_separator=tag_separator, encoding=encoding, verbatim_ids=verbatim_ids)
     note = Notes(warn).say
     questions = read_catalogue(file, None, options, note).questions
@@ -59,6 +62,8 @@ def command(
             )
     if done.bare:
         say(f"note: these ids were added as new questions, with no part or tags: {_listed(done.bare)}")
+    if done.rekeyed:
+        say(f"note: `edformer regrade` marks stored answers by these new keys: {_listed(done.rekeyed)}")
 
 
 def _listed(names: list[str]) -> str:

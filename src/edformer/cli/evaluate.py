@@ -1,29 +1,29 @@
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from edformer.cli.log_options import LogArgument, reads_log, warn
+from edformer.cli.option_groups import option_group
+from edformer.cli.output import AsJson, print_json
 from edformer.inference.options import BACKEND_HELP, DEVICE_HELP, BackendName, Device
 
 
 @reads_log
-def command(
+def evaluation(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model folder.")],
     log: LogArgument,
     predictions: Annotated[
         Path | None, Option(metavar="FILE", help="Write every prediction to a CSV file.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
     report: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")] = None,
     device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto",
     backend: Annotated[BackendName, Option(help=BACKEND_HELP)] = "auto",
-) -> None:
-    """Score a model on a log, starting each learner from an empty history."""
+) -> tuple[Any, Any]:
+    """The model's folder, and its `Evaluation`."""
     from edformer.evaluation.evaluate import Evaluator, evaluate
     from edformer.evaluation.record import read_record
-    from edformer.evaluation.summary import json_summary, text_summary
     from edformer.files import replacing
     from edformer.logs.predictions import PredictionsFile
     from edformer.model.additions import with_new_questions
@@ -46,4 +46,16 @@ def command(
             from edformer.evaluation.report import report_page
 
             page[0].write_text(report_page(folder, page[1], result, log.path.name), encoding="utf-8")
-    print(json_summary(folder, result) if as_json else text_summary(result))
+    return folder, result
+
+
+@option_group("scored", evaluation)
+def command(scored: tuple[Any, Any], as_json: AsJson = False) -> None:
+    """Score a model on a log, starting each learner from an empty history."""
+    from edformer.evaluation.summary import json_summary, text_summary
+
+    folder, result = scored
+    if as_json:
+        print_json(json_summary(folder, result))
+    else:
+        print(text_summary(result))

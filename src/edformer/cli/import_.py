@@ -1,11 +1,11 @@
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
-from edformer.cli.log_options import LogArgument, reads_log
+from edformer.cli.log_options import LogArgument, reads_log, warn
 from edformer.cli.progress import progress
 from edformer.stores.urls import DEFAULT_STORE
 
@@ -15,9 +15,13 @@ def command(
     log: LogArgument,
     store: Annotated[str, Option(envvar="EDFORMER_STORE", help="The store to fill.")] = DEFAULT_STORE,
     model: Annotated[Path | None, Option(help="Build the aggregates for this model too.")] = None,
+    lookalikes: Annotated[
+        Literal["skip", "add"] | None,
+        Option(help="What to do with rows that may be stored events or new attempts. By default it stops."),
+    ] = None,
 ) -> None:
-    """Add a log to learners' histories. It is safe to run again, and beside a running service."""
-    from edformer.learners.transfer import check_import, import_log, logs_to_import
+    """Add a log to learners' histories. Events that are there already stay once. A service may be running."""
+    from edformer.learners.transfer import import_log, logs_to_import, plan_import
     from edformer.model.folder import read_folder
     from edformer.stores.urls import open_store
 
@@ -26,10 +30,17 @@ def command(
     featuriser = folder.featuriser() if folder else None
     added = 0
     with closing(open_store(store)) as target, progress("Importing", dataset.event_count) as advance:
+        plan = plan_import(target, dataset, lookalikes)
         for block in logs_to_import(dataset):
-            check_import(target, block)
-        for block in logs_to_import(dataset):
-            for rows, new in import_log(target, block, featuriser):
+            for rows, new in import_log(target, block, featuriser, plan):
                 added += new
                 advance(rows)
     print(f"Added {added:,} events; {dataset.event_count - added:,} were already there.", file=sys.stderr)
+    if plan.older:
+        print(
+            f"warning: {plan.older:,} of the added events are older than their learner's last. A history "
+            "keeps the order of arrival, so they now count as the latest",
+            file=sys.stderr,
+        )
+    if plan.otherwise:
+        warn(f"events that the store has with another outcome, which stays: {plan.otherwise:,}")

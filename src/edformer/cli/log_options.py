@@ -1,15 +1,13 @@
 """The argument and the options of every command that reads a log."""
 
-import inspect
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from edformer.cli.option_groups import option_group
 from edformer.errors import EdFormerError
 from edformer.logs.options import Attempts, DateOrder, DecimalMark, LayoutName, ReadOptions, TimeUnit
 
@@ -51,9 +49,14 @@ def _option(help_: str, metavar: str | None = None) -> Any:
     return typer.Option(help=help_, metavar=metavar, show_default=False)
 
 
+LecturesFile = Annotated[Path | None, _option("The catalogue of lectures.", "FILE")]
+Decimal = Annotated[DecimalMark | None, _option("The decimal mark of numbers such as 1,234.")]
 SkillsFile = Annotated[Path | None, _option("The names of skills, and what each requires.", "FILE")]
 TagSeparator = Annotated[str | None, _option("What stands between the tags of a cell.", "TEXT")]
 Encoding = Annotated[str | None, _option("The encoding of text files, such as cp1251.", "NAME")]
+CatalogueColumns = Annotated[
+    list[str] | None, _option("Name a column, as in questions.tags=Skills. Repeatable.", "FIELD=HEADER")
+]
 VerbatimIds = Annotated[
     bool, typer.Option("--verbatim-ids", help="Keep ids as written: 12.0 is then not 12.")
 ]
@@ -65,7 +68,7 @@ def _log_argument(
     ],
     *,
     questions: Annotated[Path | None, _option("The catalogue of questions.", "FILE")] = None,
-    lectures: Annotated[Path | None, _option("The catalogue of lectures.", "FILE")] = None,
+    lectures: LecturesFile = None,
     skills: SkillsFile = None,
     column: Annotated[
         list[str] | None,
@@ -76,7 +79,7 @@ def _log_argument(
     time_unit: Annotated[TimeUnit | None, _option("The unit of times that are numbers.")] = None,
     elapsed_unit: Annotated[TimeUnit | None, _option("The unit of the time spent on a question.")] = None,
     date_order: Annotated[DateOrder | None, _option("Whether 01/02/2024 has the day or month first.")] = None,
-    decimal: Annotated[DecimalMark | None, _option("The decimal mark of numbers such as 1,234.")] = None,
+    decimal: Decimal = None,
     pass_mark: Annotated[float | None, _option("The lowest score that counts as correct.", "SCORE")] = None,
     missing: Annotated[
         list[str] | None, _option('An outcome that means "no answer". Repeatable.', "CODE")
@@ -129,17 +132,15 @@ def _field_and_header(mapping: str) -> tuple[str, str]:
     return name.strip(), header
 
 
-def reads_log(command: Callable[..., None]) -> Callable[..., None]:
-    """Turns a command's `log: LogArgument` parameter into the LOG argument and the reading options."""
-    shared = inspect.signature(_log_argument).parameters
-    own = inspect.signature(command, eval_str=True).parameters
+reads_log = option_group("log", _log_argument)
+"""Turns a command's `log: LogArgument` parameter into the LOG argument and the reading options."""
 
-    @wraps(command)
-    def with_log(**arguments: Any) -> None:
-        log = _log_argument(**{name: arguments.pop(name) for name in shared})
-        command(log=log, **arguments)
 
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in {**own, **shared}.values()]
-    with_log.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_log.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_log
+def catalogue_columns(mappings: list[str] | None, fields: list[str]) -> dict[str, str]:
+    """The `--column` options of a command that reads no log."""
+    columns = {}
+    for mapping in mappings or []:
+        name, equals, columns[name] = mapping.partition("=")
+        if not equals or name not in fields:
+            raise EdFormerError(f"--column {mapping}: write FIELD=HEADER, with one of {', '.join(fields)}")
+    return columns

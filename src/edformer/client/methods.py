@@ -1,8 +1,8 @@
 """The methods that `Client` and `Predictor` share. Each takes and gives the JSON of one route."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from datetime import timedelta
 from numbers import Integral
 from typing import Any, Literal, Self, overload
 
@@ -26,6 +26,7 @@ from edformer.api.tutor_replies import (
     SkillsReply,
     UsersReply,
 )
+from edformer.client.rows import Rows, Time, plain, plain_rows
 from edformer.errors import EdFormerError
 from edformer.ids import Id, new_row_id
 
@@ -53,7 +54,7 @@ def id_text(id_: object, field: str) -> str:
 class Methods(ABC):
     def predict(
         self,
-        rows: Iterable[Mapping[str, Any]],
+        rows: Rows,
         *,
         stream: str = "default",
         group_num: int | None = None,
@@ -72,7 +73,7 @@ class Methods(ABC):
 
     def feedback(
         self,
-        answers: Iterable[Mapping[str, Any]] | None = None,
+        answers: Rows | None = None,
         *,
         stream: str = "default",
         group_num: int | None = None,
@@ -81,7 +82,7 @@ class Methods(ABC):
     ) -> FeedbackReply:
         """Give outcomes: by event in `answers`, or by position in a group."""
         body = {
-            "answers": None if answers is None else list(map(dict, answers)),
+            "answers": None if answers is None else plain_rows(answers),
             "stream": stream,
             "group_num": group_num,
             "answers_correct": _listed(answers_correct),
@@ -89,7 +90,7 @@ class Methods(ABC):
         }
         return self._post("/feedback", body)  # type: ignore[no-any-return]
 
-    def events(self, events: Iterable[Mapping[str, Any]], *, trial: bool = False) -> EventsReply:
+    def events(self, events: Rows, *, trial: bool = False) -> EventsReply:
         """Record events that are already answered. One without `row_id` gets one, so a retry is safe."""
         return self._post("/events", {"events": _with_row_ids(events), "trial": trial})  # type: ignore[no-any-return]
 
@@ -104,8 +105,8 @@ class Methods(ABC):
         candidates: Iterable[Id] | None = None,
         part: Id | None = None,
         exclude: Iterable[Id] | None = None,
-        timestamp: int | None = None,
-        prior_question_elapsed_time: float | None = None,
+        timestamp: Time | None = None,
+        prior_question_elapsed_time: float | timedelta | None = None,
         prior_question_had_explanation: bool | None = None,
     ) -> NextReply:
         """Choose what to ask. Nothing is recorded."""
@@ -118,8 +119,8 @@ class Methods(ABC):
             "candidates": _listed(candidates),
             "part": part,
             "exclude": _listed(exclude),
-            "timestamp": timestamp,
-            "prior_question_elapsed_time": prior_question_elapsed_time,
+            "timestamp": plain(timestamp),
+            "prior_question_elapsed_time": plain(prior_question_elapsed_time),
             "prior_question_had_explanation": prior_question_had_explanation,
         }
         return self._post("/next", body)  # type: ignore[no-any-return]
@@ -127,16 +128,16 @@ class Methods(ABC):
     @overload
     def skills(self) -> SkillListReply: ...
     @overload
-    def skills(self, user_id: Id, at: int | None = None) -> SkillsReply: ...  # type: ignore[overload-overlap]
+    def skills(self, user_id: Id, at: Time | None = None) -> SkillsReply: ...  # type: ignore[overload-overlap]
     @overload
-    def skills(self, user_id: Iterable[Id], at: int | None = None) -> ClassReply: ...
-    def skills(self, user_id: Any = ..., at: int | None = None) -> Any:
+    def skills(self, user_id: Iterable[Id], at: Time | None = None) -> ClassReply: ...
+    def skills(self, user_id: Any = ..., at: Time | None = None) -> Any:
         """Where a learner, or each of several, stands in each skill. With none, the list of skills."""
         if user_id is ...:
             return self._get("/skills", None, {})
         if isinstance(user_id, Iterable) and not isinstance(user_id, str | bytes):
-            return self._post("/skills", {"user_ids": list(user_id), "at": at})
-        return self._get("/users/{}/skills", id_text(user_id, "user_id"), {"at": at})
+            return self._post("/skills", {"user_ids": list(user_id), "at": plain(at)})
+        return self._get("/users/{}/skills", id_text(user_id, "user_id"), {"at": plain(at)})
 
     def users(self, prefix: Id = "", *, limit: int = 100, cursor: str | None = None) -> UsersReply:
         """A page of the learners. Give its `next` as `cursor` for the one after."""
@@ -170,8 +171,8 @@ class Methods(ABC):
         tag: Id | None = None,
         target: float | None = None,
         limit: int | None = None,
-        timestamp: int | None = None,
-        prior_question_elapsed_time: float | None = None,
+        timestamp: Time | None = None,
+        prior_question_elapsed_time: float | timedelta | None = None,
         prior_question_had_explanation: bool | None = None,
     ) -> RankReply:
         """Score questions as if each came next. Nothing is recorded."""
@@ -182,8 +183,8 @@ class Methods(ABC):
             "tag": tag,
             "target": target,
             "limit": limit,
-            "timestamp": timestamp,
-            "prior_question_elapsed_time": prior_question_elapsed_time,
+            "timestamp": plain(timestamp),
+            "prior_question_elapsed_time": plain(prior_question_elapsed_time),
             "prior_question_had_explanation": prior_question_had_explanation,
         }
         return self._post("/rank", body)  # type: ignore[no-any-return]
@@ -225,14 +226,10 @@ class Methods(ABC):
         self.close()
 
 
-def _with_row_ids(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    return [{**row, "row_id": _row_id(row.get("row_id"))} for row in rows]
-
-
-def _row_id(given: object) -> object:
-    missing = given is None or (isinstance(given, float) and math.isnan(given))
-    return new_row_id() if missing else given
+def _with_row_ids(rows: Rows) -> list[dict[str, Any]]:
+    listed = plain_rows(rows)
+    return [row | {"row_id": new_row_id()} if row.get("row_id") is None else row for row in listed]
 
 
 def _listed(entries: Iterable[Any] | None) -> Any:
-    return entries if entries is None or isinstance(entries, str) else list(entries)
+    return entries if entries is None or isinstance(entries, str) else list(map(plain, entries))

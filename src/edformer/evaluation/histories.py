@@ -13,6 +13,7 @@ from edformer.features.featuriser import Featuriser
 from edformer.features.packing import Scores
 from edformer.features.specification import Specification, Tokens
 from edformer.features.window import Span
+from edformer.logs.blocks import places_of_events
 
 _WINDOWS_AT_ONCE = 4096  # enough that a last, partly filled batch costs little
 
@@ -43,8 +44,7 @@ class Histories:
 
     @property
     def places(self) -> NDArray[np.int64]:
-        """Each event's index in its own history."""
-        return np.arange(len(self.events)) - self.offsets[:-1].repeat(np.diff(self.offsets))
+        return places_of_events(self.offsets)
 
     def predict(self, score_windows: ScoreWindows, firsts: NDArray[np.int64] | None = None) -> Scores:
         """A row for each event, which is NaN for those of a history before its entry in `firsts`."""

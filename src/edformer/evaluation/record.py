@@ -40,6 +40,7 @@ class TrainingRecord:
     confidence: Array  # the mean over epochs of the probability given to the logged outcome, or NaN
     variability: Array  # its standard deviation over epochs
     answers: AnswerSums
+    chosen: dict[str, Any] | None = None  # the user's own settings; older records lack them
 
     def to_bytes(self) -> bytes:
         return orjson.dumps(self, option=orjson.OPT_SERIALIZE_NUMPY)
@@ -47,6 +48,8 @@ class TrainingRecord:
 
 def read_record(folder: ModelFolder) -> TrainingRecord:
     path = folder.path / RECORD
+    if not folder.scores:
+        raise EdFormerError(f"the model in {folder.path} was made by init, so it has no record of training")
     try:
         data = orjson.loads(path.read_bytes())
         return TrainingRecord(
@@ -55,6 +58,7 @@ def read_record(folder: ModelFolder) -> TrainingRecord:
             np.array(data["confidence"], float),
             np.array(data["variability"], float),
             AnswerSums(**{name: np.array(sums, float) for name, sums in data["answers"].items()}),
+            data.get("chosen"),
         )
     except (KeyError, TypeError, ValueError) as error:
         raise EdFormerError(f"{path} is damaged: {error}") from error

@@ -43,10 +43,15 @@ def score(outcomes: Array, predictions: Array) -> Scores:
     return Scores(
         rows=len(outcomes),
         auc=float(_share_below(chances[right], chances[~right]).mean()) if mixed else None,
-        log_loss=float(-np.log(np.where(right, chances, 1 - chances).clip(1e-15)).mean()),
+        log_loss=float(log_losses(outcomes, chances).mean()),
         accuracy=float(((chances >= 0.5) == right).mean()),
         calibration_error=gaps / len(outcomes),
     )
+
+
+def log_losses(outcomes: Array, predictions: Array) -> Array:
+    chances = predictions.astype(np.float64)
+    return -np.log(np.where(outcomes == 1, chances, 1 - chances).clip(1e-15))  # type: ignore[no-any-return]
 
 
 def calibration(outcomes: Array, predictions: Array) -> list[CalibrationBin]:

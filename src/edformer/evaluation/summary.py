@@ -1,8 +1,7 @@
 """An evaluation as JSON, and as text for a terminal."""
 
 from dataclasses import asdict
-
-import orjson
+from typing import Any
 
 from edformer.evaluation.evaluate import Evaluation
 from edformer.evaluation.scores import Scores
@@ -16,21 +15,25 @@ BASELINES = {
 }
 
 
-def json_summary(folder: ModelFolder, result: Evaluation) -> str:
+def json_summary(folder: ModelFolder, result: Evaluation) -> dict[str, Any]:
     fields = asdict(result)
     fields["calibration"] = [bin_._asdict() for bin_ in result.calibration]
-    summary = {**fields.pop("scores"), "model_version": folder.version, **fields}
-    return orjson.dumps(summary, option=orjson.OPT_INDENT_2).decode()
+    fields["auc_interval"] = result.auc_interval and list(result.auc_interval)
+    return {**fields.pop("scores"), "model_version": folder.version, **fields}
 
 
 def text_summary(result: Evaluation) -> str:
-    table = {"": COLUMNS} | {name: figures(scores) for name, scores in beside_baselines(result).items()}
+    return "\n".join([score_table(beside_baselines(result)), "", *remarks(result)])
+
+
+def score_table(rows: dict[str, Scores]) -> str:
+    table = {"": COLUMNS} | {name: figures(scores) for name, scores in rows.items()}
     lines = [
         f"{name:<28}"
         + "".join(cell.rjust(max(len(head), 6) + 3) for cell, head in zip(row, COLUMNS, strict=True))
         for name, row in table.items()
     ]
-    return "\n".join([*lines, "", *remarks(result)])
+    return "\n".join(lines)
 
 
 def beside_baselines(result: Evaluation) -> dict[str, Scores]:

@@ -27,8 +27,7 @@ def item_table(
     tags = {tag: row for row, tag in enumerate(vocabulary.tags, 1)}
     questions = {id_: number for number, id_ in enumerate(vocabulary.questions)}
     lectures = {id_: row for row, id_ in enumerate(vocabulary.lectures, FIRST_CONTENT + len(questions))}
-    columns = vocabulary.easiness, vocabulary.raw_easiness, vocabulary.discrimination, vocabulary.support
-    measured = list(zip(*columns, strict=True))
+    measured = vocabulary.figures()
     by_skill = spec.version > 1  # whether a question without answers is judged by its skill
 
     @cache
@@ -41,7 +40,7 @@ def item_table(
             row,
             rows,
             skill,
-            _skill_easiness(vocabulary, row, rows) if by_skill else vocabulary.default_easiness,
+            skill_easiness(vocabulary, row, rows) if by_skill else vocabulary.default_easiness,
         )
 
     def item(kind: int, id_: str | None, content: Content) -> tuple[tuple[float, ...], tuple[int, ...]]:
@@ -50,9 +49,10 @@ def item_table(
         if kind == LECTURE:
             row, figures = lectures.get(id_ or "", UNKNOWN_LECTURE), (0.0, 0.0, 0.0, 0)
         elif number is not None and (vocabulary.support[number] or not by_skill):
-            row, figures = FIRST_CONTENT + number, measured[number]
+            row, figures = FIRST_CONTENT + number, measured[id_ or ""]
         else:
-            row, figures = UNKNOWN_QUESTION, (easiness, easiness, 0.0, 0)
+            guess = easiness + vocabulary.authored.get(id_ or "", 0.0)
+            row, figures = UNKNOWN_QUESTION, vocabulary.remeasured.get(id_ or "", (guess, guess, 0.0, 0))
         key = 0 if id_ is None else code_of(id_) if kind == QUESTION else ~code_of(id_)
         right = content.correct_option
         option = right + 1 if right is not None and right < vocabulary.options else 0
@@ -74,7 +74,7 @@ def item_table(
     return items, tag_sets
 
 
-def _skill_easiness(vocabulary: Vocabulary, part: int, tags: tuple[int, ...]) -> float:
+def skill_easiness(vocabulary: Vocabulary, part: int, tags: tuple[int, ...]) -> float:
     """`part` and `tags` are rows, which count from 1."""
     of_part = vocabulary.part_effects[part - 1] if part else 0.0
     of_tags = sum(vocabulary.tag_effects[tag - 1] for tag in tags) / max(len(tags), 1)

@@ -1,6 +1,16 @@
 """What a model learnt to tell apart, and how hard it found each question."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+
+class Figures(NamedTuple):
+    """Of one question. `Vocabulary` says what each means."""
+
+    easiness: float
+    raw_easiness: float
+    discrimination: float
+    support: int
 
 
 @dataclass(frozen=True)
@@ -19,3 +29,24 @@ class Vocabulary:
     default_easiness: float  # of a question that training never met, before its part and tags count
     part_effects: list[float] = field(default_factory=list)  # what each adds to that; tags add their mean
     tag_effects: list[float] = field(default_factory=list)
+    # By question: what its author's word adds to that, until it has answers.
+    authored: dict[str, float] = field(default_factory=dict)
+    # By question: figures that also count answers since training. It need not have an embedding.
+    remeasured: dict[str, Figures] = field(default_factory=dict)
+
+    def trained_figures(self) -> dict[str, Figures]:
+        columns = self.easiness, self.raw_easiness, self.discrimination, self.support
+        return dict(zip(self.questions, map(Figures._make, zip(*columns, strict=True)), strict=True))
+
+    def figures(self) -> dict[str, Figures]:
+        return self.trained_figures() | self.remeasured
+
+    def to_json(self) -> dict[str, Any]:
+        """The last two fields appear only where they hold something, since earlier formats lack them."""
+        data = vars(self) | {"remeasured": {id_: tuple(one) for id_, one in self.remeasured.items()}}
+        return {name: value for name, value in data.items() if value != {}}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        remeasured = {id_: Figures(*one) for id_, one in data.get("remeasured", {}).items()}
+        return replace(cls(**data), remeasured=remeasured)

@@ -1,46 +1,83 @@
 """Whole logs into a store and out of it."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from edformer.errors import Conflict, Damaged, EdFormerError
-from edformer.events import Event, Log
+from edformer.events import NO_TIME, UNKNOWN, Event, Log
 from edformer.features.featuriser import Featuriser
-from edformer.ids import code_of, id_of
+from edformer.ids import code_of, id_of, imported_row_id
 from edformer.learners.codec.record import Need
 from edformer.learners.learner import Arrival, Learner, apply, row_field
 from edformer.learners.loading import Loaded
+from edformer.learners.matching import Match, match
 from edformer.learners.repository import Repository, Transaction
 from edformer.logs.dataset import Dataset, blocks
 from edformer.stores.store import Store
 
 _EVENTS_AT_ONCE = 20_000
 _LEARNERS_AT_ONCE = 200
+LEAST_NESTED = 5  # fewer lookalikes than this may be nested by chance
+
+
+@dataclass
+class Import:
+    """How a log is to be imported, and what has come of it so far."""
+
+    has_clock: bool = True  # whether the log's times say anything
+    skips_lookalikes: bool = False
+    older: int = 0  # new events that are older than their learner's last
+    otherwise: int = 0  # events that the store had already, with another outcome
 
 
 def logs_to_import(dataset: Dataset) -> Iterator[Log]:
-    """Rows without ids get ones that are the same each time the log is read, and differ between logs."""
+    """With row ids, if it has none."""
     for log in blocks(dataset):
         if dataset.has_row_ids:
             yield log
             continue
-        texts = [f"{dataset.digest[:12]}-{index}" for index in log.events["row"].tolist()]
+        texts = [imported_row_id(dataset.digest, index) for index in log.events["row"].tolist()]
         codes, events = [code_of(text) for text in texts], log.events.copy()
         events["row"] = codes
         yield replace(log, events=events, names=log.names | dict(zip(codes, texts, strict=True)))
 
 
-def check_import(store: Store, log: Log) -> None:
-    """Raise what importing the log would, and write nothing."""
-    for needs in _in_batches(log):
-        for loaded in Repository(store).load(needs):
-            if _learner(loaded).history.stop:
-                _with_arrivals(loaded, log.names)
+def plan_import(store: Store, dataset: Dataset, lookalikes: Literal["skip", "add"] | None) -> Import:
+    """Raises what importing the log would, and writes nothing.
+
+    Unless the user has spoken, lookalikes are skipped only if the log and the store are nested for every
+    learner that they share, as those of a growing export are.
+    """
+    has_clock = any(not np.isin(log.events["time"], (0, NO_TIME)).all() for log in blocks(dataset))
+    nested, doubtful, apart, example = 0, 0, False, ""
+    for log in logs_to_import(dataset):
+        for needs in _in_batches(log):
+            for loaded in Repository(store).load(needs):
+                if not learner_of(loaded).history.stop:
+                    continue
+                found = _match(loaded, log.names, has_clock)
+                _with_arrivals(loaded, log.names, found.certain)
+                nested, doubtful = nested + len(found.nested), doubtful + len(found.doubtful)
+                apart |= found.apart
+                if not example and (alike := found.doubtful or found.nested):
+                    content = id_of(loaded.need.arrivals[min(alike)].content, log.names)
+                    example = f"learner {loaded.need.learner_id!r} on question {content!r}"
+    if lookalikes is None and (doubtful or (nested and (apart or nested < LEAST_NESTED))):
+        raise EdFormerError(
+            f"nothing was imported: {nested + doubtful:,} rows look like stored events, as that of "
+            f"{example}, and no row id or time settles whether they are. If they are those events, use "
+            "--lookalikes skip. If they are new attempts, use --lookalikes add"
+        )
+    return Import(has_clock, lookalikes != "add")
 
 
-def import_log(store: Store, log: Log, featuriser: Featuriser | None) -> Iterator[tuple[int, int]]:
+def import_log(
+    store: Store, log: Log, featuriser: Featuriser | None, plan: Import | None = None
+) -> Iterator[tuple[int, int]]:
     """Append the events that the store lacks, and fill pending outcomes. Yields counts: done, and new.
 
     Each learner is written atomically, so a run that was cut short is completed by running it again.
@@ -48,7 +85,7 @@ def import_log(store: Store, log: Log, featuriser: Featuriser | None) -> Iterato
     for needs in _in_batches(log):
         yield (
             sum(len(need.arrivals) for need in needs),
-            _import(Repository(store, featuriser), needs, log.names),
+            _import(Repository(store, featuriser), needs, log.names, plan or Import()),
         )
 
 
@@ -65,7 +102,7 @@ def export_logs(store: Store, on_damaged: Callable[[EdFormerError], None] | None
             [Need(id_, whole=True) for id_ in learner_ids[start : start + _LEARNERS_AT_ONCE]]
         ):
             try:
-                if (history := _learner(loaded).history).stop:
+                if (history := learner_of(loaded).history).stop:
                     histories[loaded.need.learner_id] = history
             except Damaged as error:
                 if on_damaged is None:
@@ -77,34 +114,61 @@ def export_logs(store: Store, on_damaged: Callable[[EdFormerError], None] | None
             yield Log(list(histories), np.cumsum([0, *map(len, events)]), np.concatenate(events), names)
 
 
-def _import(repository: Repository, needs: list[Need], names: dict[int, str]) -> int:
+def _import(repository: Repository, needs: list[Need], names: dict[int, str], plan: Import) -> int:
     """Returns how many events were new."""
     left, added = needs, 0
 
     def attempt(transaction: Transaction) -> None:
         nonlocal left, added
-        changes = [(loaded, _with_arrivals(loaded, names)) for loaded in repository.load(left)]
-        results = list(zip(changes, transaction.commit(changes), strict=True))
-        added += sum(new.history.stop - _learner(old).history.stop for (old, new), done in results if done)
-        left = [old.need for (old, _), done in results if not done]
+        states, pairs = repository.load(left), []
+        for loaded in states:
+            found = _match(loaded, names, plan.has_clock)
+            pairs.append(found.certain | (found.nested | found.doubtful if plan.skips_lookalikes else {}))
+        changes = [(one, _with_arrivals(one, names, own)) for one, own in zip(states, pairs, strict=True)]
+        left = []
+        for (loaded, new), own, done in zip(changes, pairs, transaction.commit(changes), strict=True):
+            if not done:
+                left.append(loaded.need)
+                continue
+            events, known = new.history.events(), learner_of(loaded).history.stop
+            added += len(events) - known
+            times, outcomes = events["time"], events["outcome"].tolist()
+            if plan.has_clock and known:
+                plan.older += int(((times[known:] != NO_TIME) & (times[known:] < times[:known].max())).sum())
+            given = loaded.need.arrivals
+            plan.otherwise += sum(given[at].outcome not in (UNKNOWN, outcomes[own[at]]) for at in own)
 
     repository.transact(attempt)
     return added
 
 
-def _with_arrivals(loaded: Loaded, names: dict[int, str]) -> Learner:
-    arrivals = list(map(Arrival._make, enumerate(loaded.need.arrivals)))
+def _match(loaded: Loaded, names: dict[int, str], has_clock: bool) -> Match:
+    if not (history := learner_of(loaded).history).stop:
+        return Match()
+    stored = list(map(Event._make, history.events().tolist()))
+    return match(stored, list(loaded.need.arrivals), ChainMap(history.names(), names), has_clock)
+
+
+def _with_arrivals(loaded: Loaded, names: dict[int, str], stored_as: dict[int, int]) -> Learner:
+    """An event that is already stored takes the row id that it has there."""
+    learner = learner_of(loaded)
+    rows = learner.history.events()["row"].tolist()
+    arrivals = [
+        Arrival(at, event._replace(row=rows[stored_as[at]]) if at in stored_as else event)
+        for at, event in enumerate(loaded.need.arrivals)
+    ]
     try:
-        return apply(_learner(loaded), (), arrivals, names).learner
+        return apply(learner, (), arrivals, names).learner
     except Conflict as error:
         row = next(arrival.event.row for arrival in arrivals if row_field(arrival) == error.field)
         raise Conflict(
-            f"the store already has row_id {id_of(row, names)!r} of learner "
-            f"{loaded.need.learner_id!r}, with other content"
+            f"the store already has row_id {id_of(row, names)!r} of learner {loaded.need.learner_id!r}, with "
+            "other content. If the ids only count this file's rows, leave them out with --column row="
         ) from None
 
 
-def _learner(loaded: Loaded) -> Learner:
+def learner_of(loaded: Loaded) -> Learner:
+    """Its errors name the learner."""
     try:
         return loaded.record().learner
     except EdFormerError as error:
@@ -116,7 +180,9 @@ def _in_batches(log: Log) -> Iterator[list[Need]]:
     needs: list[Need] = []
     first = 0
     for number, learner_id in enumerate(log.learners):
-        needs.append(Need(learner_id, arrivals=list(map(Event._make, log.history(number).tolist()))))
+        needs.append(
+            Need(learner_id, arrivals=list(map(Event._make, log.history(number).tolist())), whole=True)
+        )
         count = log.offsets[number + 1] - log.offsets[first]
         if count >= _EVENTS_AT_ONCE or len(needs) == _LEARNERS_AT_ONCE or number + 1 == len(log.learners):
             yield needs

@@ -59,6 +59,24 @@ def learner_of_events(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.arange(len(offsets) - 1).repeat(np.diff(offsets))
 
 
+def places_of_events(offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each event's index in its own history."""
+    return np.arange(offsets[-1]) - offsets[:-1].repeat(np.diff(offsets))
+
+
+def from_places(log: Log, firsts: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """By event: whether it is at or after its learner's entry in `firsts`."""
+    return places_of_events(log.offsets) >= firsts.repeat(np.diff(log.offsets))
+
+
+def beginnings(log: Log, sizes: NDArray[np.int64]) -> Log:
+    """So many events of each learner. Those left with none are left out."""
+    learners = [learner for learner, size in zip(log.learners, sizes.tolist(), strict=True) if size]
+    return Log(
+        learners, np.append(0, np.cumsum(sizes[sizes > 0])), log.events[~from_places(log, sizes)], log.names
+    )
+
+
 def container_of_events(events: Events, offsets: NDArray[np.int64]) -> NDArray[np.int64]:
     """Numbers the containers of a block from 0."""
     starts = container_starts(events)

@@ -1,6 +1,5 @@
-"""Writes logs and catalogues with Riiid's column names."""
+"""Writes tables, and logs with Riiid's column names."""
 
-import csv
 import gzip
 from collections.abc import Callable, Iterable
 from itertools import chain
@@ -11,7 +10,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edformer.catalogue import Catalogue
 from edformer.errors import EdFormerError
 from edformer.events import LECTURE, NO_TIME, UNKNOWN, Log, blank_events
 from edformer.files import replacing
@@ -22,7 +20,6 @@ from edformer.logs.layouts.columns import POSITION
 from edformer.spreadsheet import as_text
 
 _EMPTY = Log([], np.zeros(1, np.int64), blank_events(0), {})
-_YES_OR_NO: dict[bool | None, str] = {True: "yes", False: "no"}
 
 
 def write_log(path: Path, logs: Iterable[Log], *, exact: bool = True) -> None:
@@ -30,20 +27,30 @@ def write_log(path: Path, logs: Iterable[Log], *, exact: bool = True) -> None:
 
     An exact file has one more column, each event's position in its history, and reads back unchanged.
     """
+    escape = escape_for(path)
+    blocks = map(joined, batched(chain([_EMPTY], logs), lambda log: len(log.events), 100_000))
+    frames = (riiid_frame(log, escape) for log in blocks)
+    write_table(path, (frame if exact else frame.drop(POSITION) for frame in frames))
+
+
+def escape_for(path: Path) -> Callable[[str], str]:
+    """What a user's text must pass through for a file of this name. Refuses one that names no format."""
     name = path.name.lower()
     if not name.endswith((".csv", ".csv.gz", ".parquet")):
         raise EdFormerError(f"{path}: the name must end in .csv, .csv.gz or .parquet")
-    parquet = name.endswith(".parquet")
-    blocks = map(joined, batched(chain([_EMPTY], logs), lambda log: len(log.events), 100_000))
-    frames = (riiid_frame(log, str if parquet else as_text) for log in blocks)
-    batches = (frame if exact else frame.drop(POSITION) for frame in frames)
+    return str if name.endswith(".parquet") else as_text
+
+
+def write_table(path: Path, frames: Iterable[pl.DataFrame]) -> None:
+    """One frame after another, of which there must be one. Their text is escaped already."""
+    name = path.name.lower()
     with replacing(path) as temporary:
-        if parquet:
-            write_parquet(temporary, batches)
+        if name.endswith(".parquet"):
+            write_parquet(temporary, frames)
         else:
             with gzip.open(temporary, "wb", 4) if name.endswith(".gz") else temporary.open("wb") as file:
-                for index, batch in enumerate(batches):
-                    file.write(batch.write_csv(include_header=index == 0).encode())
+                for index, frame in enumerate(frames):
+                    file.write(frame.write_csv(include_header=index == 0).encode())
 
 
 def riiid_frame(log: Log, escape: Callable[[str], str]) -> pl.DataFrame:
@@ -80,33 +87,3 @@ def riiid_frame(log: Log, escape: Callable[[str], str]) -> pl.DataFrame:
             POSITION: np.arange(len(events)) - log.offsets[learner],
         }
     )
-
-
-def write_catalogue(questions: Path, lectures: Path, catalogue: Catalogue) -> None:
-    _write_rows(
-        questions,
-        ["question_id", "correct_answer", "part", "tags", "title", "retired"],
-        (
-            [id_, c.correct_option, c.part, " ".join(c.tags), c.title, _YES_OR_NO.get(c.retired)]
-            for id_, c in catalogue.questions.items()
-        ),
-    )
-    _write_rows(
-        lectures,
-        ["lecture_id", "tag", "part"],
-        ([id_, " ".join(c.tags), c.part] for id_, c in catalogue.lectures.items()),
-    )
-
-
-def write_skills(path: Path, catalogue: Catalogue) -> None:
-    _write_rows(
-        path,
-        ["skill_id", "name", "requires"],
-        ([id_, skill.name, ";".join(skill.requires)] for id_, skill in catalogue.skills.items()),
-    )
-
-
-def _write_rows(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
-    escaped = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(chain([header], escaped))

@@ -1,21 +1,16 @@
 """Changes the questions and skills in a trained model's catalogue. The weights stay as they are."""
 
-import fcntl
-import os
-import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from pathlib import Path
 
 from edformer.catalogue import Catalogue, Content
-from edformer.errors import EdFormerError
 from edformer.logs.layouts.catalogues import completed
 from edformer.logs.notes import Warn
 from edformer.logs.skills import SkillRows, with_skills
-from edformer.model.destination import replaceable, replacing_folder
-from edformer.model.folder import CATALOGUE, RECORD, SAVED_MODEL, ModelFolder, read_folder
+from edformer.model.destination import taking_turns
+from edformer.model.folder import ModelFolder, read_folder
+from edformer.model.revision import write_revision
 
 
 @dataclass(frozen=True)
@@ -29,6 +24,7 @@ class Additions:
     unseen_tags: list[str]
     unseen_options: list[str]
     bare: list[str]  # new questions with no part or tags, as a mistyped id in a file of titles would be
+    rekeyed: list[str]  # questions that had another correct option
 
 
 def add_questions(
@@ -38,7 +34,7 @@ def add_questions(
     warn: Warn = lambda message: None,
 ) -> Additions:
     """A question that is already listed keeps what its new entry leaves blank. All is applied, or nothing."""
-    with _alone(path.resolve().parent):
+    with taking_turns(path):
         model = read_folder(path)
         old, vocabulary = model.catalogue, model.vocabulary
         merged = completed(Catalogue(questions), old).questions
@@ -46,7 +42,7 @@ def add_questions(
         new = replace(old, questions=old.questions | merged)
         new = with_skills(new, old, [skills or {}], lambda: vocabulary.questions, warn)
         if new != old:
-            model = _write(replace(model, catalogue=new))
+            model = write_revision(replace(model, catalogue=new), path)
     added, contents = changed - {*old.questions, *vocabulary.questions}, questions.values()
     return Additions(
         model.version,
@@ -57,6 +53,11 @@ def add_questions(
         _unseen((tag for content in contents for tag in content.tags), vocabulary.tags),
         _unseen((content.correct_option for content in contents), range(vocabulary.options)),
         [id_ for id_, one in questions.items() if id_ in added and not (one.part or one.tags)],
+        [
+            id_
+            for id_ in questions
+            if old.questions.get(id_, Content()).correct_option not in (None, merged[id_].correct_option)
+        ],
     )
 
 
@@ -65,33 +66,6 @@ def with_new_questions(model: ModelFolder, catalogue: Catalogue) -> ModelFolder:
     old, trained = model.catalogue, set(model.vocabulary.questions)
     new = {id_: content for id_, content in catalogue.questions.items() if id_ not in trained}
     return replace(model, catalogue=replace(old, questions=new | old.questions))
-
-
-def _write(model: ModelFolder) -> ModelFolder:
-    if not replaceable(model.path):
-        raise EdFormerError(
-            f"{model.path} is replaced as a whole, so it cannot be a mount point or this folder"
-        )
-    version = blake2b(model.version.encode() + model.files()[CATALOGUE], digest_size=6).hexdigest()
-    model = replace(model, version=version)
-    with replacing_folder(model.path) as staged:
-        for name, content in model.files().items():
-            (staged / name).write_bytes(content)
-        shutil.copytree(model.path / SAVED_MODEL, staged / SAVED_MODEL)
-        if (model.path / RECORD).exists():
-            shutil.copyfile(model.path / RECORD, staged / RECORD)
-    return model
-
-
-@contextmanager
-def _alone(parent: Path) -> Iterator[None]:
-    """Two runs take turns, or one would undo the other. They lock the parent, which no swap replaces."""
-    descriptor = os.open(parent, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _unseen(named: Iterable[object], seen: Iterable[object]) -> list[str]:

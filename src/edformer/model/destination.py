@@ -1,6 +1,7 @@
 """Puts a model folder in place as a whole, so that a server or a crash never meets half of one."""
 
 import ctypes
+import fcntl
 import os
 import secrets
 import shutil
@@ -10,7 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edformer.errors import EdFormerError
-from edformer.model.folder import CONFIG, SAVED_MODEL, VOCABULARY
+from edformer.model.earlier import EARLIER, copy_model, inherit_earlier
+from edformer.model.folder import CONFIG, OWN_FILES, SAVED_MODEL, VOCABULARY
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -20,6 +22,7 @@ def check_destination(path: Path) -> None:
     target = path.resolve()
     if target.exists():
         is_model = all((target / name).exists() for name in (CONFIG, VOCABULARY, SAVED_MODEL))
+        is_model |= (target / EARLIER).is_dir()  # one that has lost a file can still be rolled back
         if not target.is_dir() or (not is_model and any(target.iterdir())):
             raise EdFormerError(f"{path} exists and is not a model folder: choose another --out")
         if not replaceable(path):
@@ -36,14 +39,35 @@ def replaceable(path: Path) -> bool:
     return not path.resolve().is_mount() and path.resolve() != Path.cwd()
 
 
+def check_replaceable(path: Path) -> None:
+    if not replaceable(path):
+        raise EdFormerError(f"{path} is replaced as a whole, so it cannot be a mount point or this folder")
+
+
+@contextmanager
+def taking_turns(path: Path) -> Iterator[None]:
+    """Held by whoever replaces a model, or one would undo another. No swap replaces the parent's lock."""
+    descriptor = os.open(path.resolve().parent, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
-    """Gives an empty folder, which becomes `path` if the block ends well. A user's own files there stay."""
+    """Gives an empty folder, which becomes `path` if the block ends well.
+
+    The model that was there is kept inside the new one, and a user's own files stay.
+    """
     target = path.resolve()
     staged = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
     staged.mkdir()
     try:
         yield staged
+        if (target / CONFIG).exists():
+            copy_model(target, staged / EARLIER / "1")
         for written in [*staged.rglob("*"), staged]:
             _sync(written)
         check_destination(path)
@@ -53,8 +77,9 @@ def replacing_folder(path: Path) -> Iterator[Path]:
     if target.exists():
         _swap(staged, target)
         for entry in list(staged.iterdir()):
-            if not (target / entry.name).exists():
+            if entry.name not in (*OWN_FILES, EARLIER):
                 entry.rename(target / entry.name)
+        inherit_earlier(staged, target)
         shutil.rmtree(staged)
     else:
         staged.rename(target)

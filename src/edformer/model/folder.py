@@ -1,6 +1,6 @@
 """The model folder: a SavedModel and the figures that go with it. Reading one needs no TensorFlow."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from edformer.catalogue import Catalogue
+from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError, NewerFormat
 from edformer.features.contexts import CONTEXT, NO_CONTEXTS, Contexts
 from edformer.features.featuriser import FeatureSettings, Featuriser
@@ -17,13 +17,15 @@ from edformer.features.specification import Specification
 from edformer.features.vocabulary import Vocabulary
 from edformer.model.presets import Preset
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """Versions 1 and 2 do not record their inputs, which are specification 1. The step of version 1 caches keys
 and values, where later ones keep the vectors that those are made from. Version 4 brought the contexts,
-the trees and the signals that training saw."""
+the trees and the signals that training saw. Version 5 brought difficulties that do not come from training,
+and the marks of what a model has learnt from."""
 CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL = "config.json", "catalogue.json", "vocabulary.json", "saved_model"
 CONTEXTS = "contexts.npy"
-RECORD = "training.json"  # for reports and audits; serving does not read it
+RECORD, MARKS = "training.json", "marks.npz"  # serving reads neither
+OWN_FILES = CONFIG, CATALOGUE, VOCABULARY, SAVED_MODEL, CONTEXTS, RECORD, MARKS
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,16 @@ class ModelFolder:
     catalogue: Catalogue
     contexts: Contexts = field(default_factory=NO_CONTEXTS.copy, compare=False)
     trust: float = 1.0  # the share of the transformer's correction that the SavedModel adds to the trees
-    format_version: int = FORMAT_VERSION  # a folder that keeps its SavedModel keeps this
+    format_version: int = FORMAT_VERSION  # a change of the catalogue alone keeps it
 
     def featuriser(self) -> Featuriser:
         return Featuriser(self.spec, self.vocabulary, self.catalogue, self.features, self.contexts)
+
+    def whole_catalogue(self) -> Catalogue:
+        """It also lists the questions that only training met."""
+        listed = self.catalogue.questions
+        unlisted = {id_: Content() for id_ in self.vocabulary.questions if id_ not in listed}
+        return replace(self.catalogue, questions=listed | unlisted)
 
     def files(self) -> dict[str, bytes]:
         """The content of each file but the SavedModel."""
@@ -59,7 +67,7 @@ class ModelFolder:
         np.save(contexts := BytesIO(), self.contexts)
         return {
             **({CONTEXTS: contexts.getvalue()} if self.format_version >= 4 else {}),
-            VOCABULARY: orjson.dumps(self.vocabulary),
+            VOCABULARY: orjson.dumps(self.vocabulary.to_json()),
             CATALOGUE: orjson.dumps(self.catalogue.to_json()),
             CONFIG: orjson.dumps(config, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY),
         }
@@ -86,7 +94,7 @@ def read_folder(path: Path) -> ModelFolder:
             _specification(config, path),
             FeatureSettings(**config["features"]),
             config["scores"],
-            Vocabulary(**read(VOCABULARY)),
+            Vocabulary.from_json(read(VOCABULARY)),
             Catalogue.from_json(read(CATALOGUE)),
             _contexts(path / CONTEXTS) if config["format_version"] >= 4 else NO_CONTEXTS,
             config.get("trust", 1.0),

@@ -26,6 +26,7 @@ class Result(NamedTuple):
     trees: Trees | None
     trust: float
     scores: ValidationScores  # of the best epoch at that trust, before it learnt from what they score
+    beats_a_constant: bool
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Loop:
         corrections = validation.corrections(trainer.forward)
         drift = validation.drift(corrections) if progress.trees else 0.0
         trust = validation.trust(corrections - drift) if recipe.trust is None else recipe.trust
-        scores = validation.scores(trust * (corrections - drift))
+        trusted = trust * (corrections - drift)
+        scores, useful = validation.scores(trusted), validation.beats_a_constant(trusted)
 
         steps = min(rest.count(0), recipe.max_steps - progress.step) if recipe.max_steps else rest.count(0)
         if trust and steps:
@@ -77,7 +79,7 @@ class Loop:
         trees = progress.trees.mean() if progress.trees else None
         if trees:
             trees = trees._replace(bias=trees.bias - np.float32(trust * drift))
-        return Result(trainer.state.average, trees, trust, scores)
+        return Result(trainer.state.average, trees, trust, scores, useful)
 
     def _has_stalled(self, progress: Progress) -> bool:
         done = len(progress.epochs)

@@ -1,25 +1,21 @@
 """A training run, from a dataset to a model folder."""
 
 from dataclasses import asdict, replace
-from hashlib import blake2b
 from pathlib import Path
 
-import keras
 import numpy as np
 import orjson
 import tensorflow as tf
 
-from edformer.errors import EdFormerError
 from edformer.evaluation.answers import sum_answers
 from edformer.evaluation.record import TrainingRecord
 from edformer.evaluation.scores import Array
 from edformer.features.inputs import specification
-from edformer.model.destination import replacing_folder
-from edformer.model.export import export
-from edformer.model.folder import RECORD, SAVED_MODEL, ModelFolder
-from edformer.model.network import Inputs, Network
+from edformer.logs.dataset import blocks
+from edformer.model.folder import MARKS, RECORD, ModelFolder
+from edformer.model.marks import Marks, marks_of, read_marks
+from edformer.model.network import Inputs
 from edformer.model.presets import preset_named
-from edformer.model.trees import Trees
 from edformer.model.variables import saved_trees
 from edformer.training.checkpoint import Checkpoint, Progress
 from edformer.training.data.batches import Batches
@@ -31,10 +27,11 @@ from edformer.training.loop import Loop
 from edformer.training.measures import Measures
 from edformer.training.monitor import Monitor, monitoring
 from edformer.training.settings import Recipe, RunOptions, TrainSettings
-from edformer.training.trainer import State, Trainer, flat_weights, set_flat_weights
+from edformer.training.trainer import State, Trainer, flat_weights
 from edformer.training.trees.fit import FoldTrees, fit_trees
 from edformer.training.trees.sample import draw_sample
 from edformer.training.validation import Validation
+from edformer.training.writing import digest, new_network, versioned, write_model
 
 _DEFAULTS = RunOptions()
 
@@ -51,6 +48,7 @@ def train(
     strategy = strategy or tf.distribute.get_strategy()
     dataset, chief = data.dataset, is_chief(strategy)
     recipe = settings.recipe(dataset.event_count, strategy.num_replicas_in_sync, base)
+    marks = read_marks(base) if base else Marks()
     checkpoint = Checkpoint(out, _identity(data, recipe, strategy, base))
     with monitoring(options.tensorboard if chief else None) as monitor:
         state, progress = _resume(checkpoint, monitor) if options.resume else (None, None)
@@ -61,7 +59,7 @@ def train(
         inputs = FoldInputs(measures.for_network(), list(map(trees.without, range(FOLDS))) if trees else None)
         validation = Validation(data, inputs, recipe.batch_size)
         answers = sum_answers(dataset, model.vocabulary)
-        network = _network(model, recipe.seed, recipe.mixed_precision)
+        network = new_network(model, recipe.seed, recipe.mixed_precision)
         adapt(network, Inputs(**validation.sample()), answers)
         if base is not None:
             grow(network, model.vocabulary, base)
@@ -84,17 +82,22 @@ def train(
         if trees:
             monitor.scores("without the transformer", validation.scores(0.0))
         loop.run(progress, monitor)
-        weights, start, trust, scores = loop.finish(progress, rest)
+        weights, start, trust, scores, useful = loop.finish(progress, rest)
         monitor.scores(f"with {trust:.0%} of its correction from epoch {progress.best_epoch.number}", scores)
+        if not useful:
+            monitor.say(
+                "warning: on validation, this model is no better than a constant guess. The log may be too "
+                "small, or its columns misread: `edformer inspect` shows how it was understood"
+            )
 
         model = replace(model, trust=trust, scores={"epoch": progress.best_epoch.number, **asdict(scores)})
-        arrays = (array.tobytes() for array in (weights, *(start or ())))
-        model = replace(model, version=_digest(*arrays, *model.files().values()))
+        model = versioned(model, weights, start)
         if chief:
-            record = TrainingRecord(asdict(recipe), progress.epochs, *_confidence(progress), answers)
-            _write(model, weights, start, record)
+            chosen = asdict(settings) | {"validation_share": data.share}
+            record = TrainingRecord(asdict(recipe), progress.epochs, *_confidence(progress), answers, chosen)
+            marks = Marks(marks_of(blocks(dataset), marks.trained), complete=marks.complete)
+            write_model(model, weights, start, {RECORD: record.to_bytes(), MARKS: marks.to_bytes()})
             checkpoint.path.unlink(missing_ok=True)
-            monitor.say(f"Wrote model {model.version} to {out}")
     return model
 
 
@@ -123,18 +126,6 @@ def _trees(
     return fit_trees(sample, measures.spec, saved_trees(base) if base else None, seed)
 
 
-def _network(model: ModelFolder, seed: int = 0, mixed_precision: bool = False) -> Network:
-    # Keras numbers layers through a process, and their names decide the order of some sums in the graph.
-    keras.backend.clear_session(free_memory=False)
-    keras.utils.set_random_seed(seed)
-    earlier = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("mixed_bfloat16" if mixed_precision else "float32")
-    try:
-        return Network(model.preset, model.spec, model.vocabulary, model.features.lectures)
-    finally:
-        keras.config.set_dtype_policy(earlier)
-
-
 def _identity(
     data: SplitDataset, recipe: Recipe, strategy: tf.distribute.Strategy, base: ModelFolder | None
 ) -> dict[str, object]:
@@ -142,16 +133,12 @@ def _identity(
     return {
         "the log": dataset.digest,
         "the split into blocks and validation": [int(split.trained.sum()) for split in data.splits],
-        "the catalogue": _digest(orjson.dumps(dataset.catalogue.to_json(), option=orjson.OPT_SORT_KEYS)),
+        "the catalogue": digest(orjson.dumps(dataset.catalogue.to_json(), option=orjson.OPT_SORT_KEYS)),
         "the version of the features": (base.spec if base else specification()).version,
         "the number of devices": strategy.num_replicas_in_sync,
         "--from": base and base.version,
         **{f"--{name.replace('_', '-')}": value for name, value in asdict(recipe).items()},
     }
-
-
-def _digest(*parts: bytes) -> str:
-    return blake2b(b"".join(parts), digest_size=6).hexdigest()
 
 
 def _resume(checkpoint: Checkpoint, monitor: Monitor) -> tuple[Array, Progress] | tuple[None, None]:
@@ -167,16 +154,3 @@ def _confidence(progress: Progress) -> tuple[Array, Array]:
     """Each question's mean and standard deviation, over the epochs that trained on it."""
     by_epoch = np.ma.array(progress.confidence / np.maximum(progress.seen, 1), mask=progress.seen == 0)
     return by_epoch.mean(0).filled(np.nan).round(5), by_epoch.std(0).filled(np.nan).round(5)
-
-
-def _write(model: ModelFolder, weights: Array, trees: Trees | None, record: TrainingRecord) -> None:
-    network = _network(model)
-    set_flat_weights(network, weights)
-    network.trust = model.trust
-    with replacing_folder(model.path) as folder:
-        try:
-            export(network, trees, folder / SAVED_MODEL)
-        except tf.errors.OpError as error:
-            raise EdFormerError(f"{model.path} cannot be written: {error.message}") from error
-        for name, content in {**model.files(), RECORD: record.to_bytes()}.items():
-            (folder / name).write_bytes(content)

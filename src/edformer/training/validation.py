@@ -56,6 +56,13 @@ class Validation:
             None if new.all() else score(self._outcomes[~new], predictions[~new]),
         )
 
+    def beats_a_constant(self, corrections: Array | float) -> bool:
+        """Whether the log loss is below that of always guessing the share right, by more than its noise."""
+        right, logits = self._outcomes == 1, self._starts + corrections
+        share = (right.sum() + 0.5) / (len(right) + 1)
+        gains = -np.log(np.where(right, share, 1 - share)) - np.logaddexp(0, np.where(right, -logits, logits))
+        return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+
     def drift(self, corrections: Array) -> float:
         """What the corrections add to all logits alike. The trees have set that level from every answer, so
         it is only the noise of the network's last steps."""

@@ -72,7 +72,8 @@ class Curriculum:
         self._skill_counts = np.array([len(own) for own in numbered])
         self._first_skills = np.cumsum(self._skill_counts) - self._skill_counts
         self._skills = np.array([skill for own in numbered for skill in own])
-        self.easiness = np.where(self.answers > 0, self.easiness, self._suggested_easiness())
+        authored = np.array([vocabulary.authored.get(text, 0.0) for text in self.texts])
+        self.easiness = np.where(self.answers > 0, self.easiness, self._suggested_easiness() + authored)
         self._whole = self.pool(self.codes).by_skill()
         self.in_use = self.pool(self._sorted_codes[~self.retired[self._by_code]]).by_skill()
         self.typical, self.probes, self.probe_bias = self._typical_questions()
@@ -146,8 +147,10 @@ def _measures(vocabulary: Vocabulary, texts: list[str]) -> tuple[Array, Array]:
     Training's figures say how questions differ, but their common level drifts where questions are repeated.
     So it is set to that of the shares right.
     """
-    easiness, support = np.array(vocabulary.easiness), np.array(vocabulary.support, np.int64)
-    easiness = easiness + (vocabulary.raw_easiness - easiness) @ support / max(support.sum(), 1)
-    places = {text: place for place, text in enumerate(vocabulary.questions)}
+    figures = vocabulary.figures()
+    easiness, raw, _, answers = np.array(list(figures.values())).reshape(-1, 4).T
+    support = answers.astype(np.int64)
+    easiness = easiness + (raw - easiness) @ support / max(support.sum(), 1)
+    places = {text: place for place, text in enumerate(figures)}
     at = np.array([places.get(text, -1) for text in texts], np.int64)
     return np.append(easiness, 0.0)[at], np.append(support, 0)[at]

@@ -10,9 +10,11 @@ from edformer.catalogue import Catalogue, Content
 from edformer.errors import EdFormerError
 from edformer.events import UNKNOWN
 from edformer.logs.formats.chunks import Chunk, place_of
+from edformer.logs.formats.parquet import PARQUET
 from edformer.logs.formats.tables import read_table
 from edformer.logs.layouts.columns import (
     LECTURE_HEADERS,
+    POSITION,
     QUESTION_HEADERS,
     SKILL_HEADERS,
     Vocabulary,
@@ -31,10 +33,11 @@ CATALOGUE_FIELDS = [f"{name}.{field}" for name, headers in _HEADERS.items() for 
 
 
 def read_catalogue(
-    questions: Path | None, lectures: Path | None, options: ReadOptions, warn: Warn
+    questions: Path | None, lectures: Path | None, options: ReadOptions, warn: Warn, bare: bool = False
 ) -> Catalogue:
+    """With `bare`, a file of questions may have nothing but their ids."""
     return Catalogue(
-        _read(questions, "questions", options, warn) if questions else {},
+        _read(questions, "questions", options, warn, bare) if questions else {},
         _read(lectures, "lectures", options, warn) if lectures else {},
     )
 
@@ -78,15 +81,27 @@ def vocabulary_of(name: str, options: ReadOptions) -> Vocabulary:
 
 def catalogue_chunks(path: Path, vocabulary: Vocabulary, options: ReadOptions, warn: Warn) -> Iterator[Chunk]:
     """The flags that say where a log's table is do not apply to these files."""
-    return read_table(path, vocabulary, replace(options, sheet=None, no_header=False, layout="rows"), warn)
+    for chunk in read_table(
+        path, vocabulary, replace(options, sheet=None, no_header=False, layout="rows"), warn
+    ):
+        if chunk.heading.has(POSITION) and chunk.heading.format != PARQUET:
+            for column in range(len(chunk.heading.names)):
+                chunk = chunk.setting(column, values.unescaped(chunk.text(column)))
+        yield chunk
 
 
-def _read(path: Path, name: str, options: ReadOptions, warn: Warn) -> Contents:
+def catalogue_ids(chunk: Chunk, column: int, options: ReadOptions) -> pl.Series:
+    return values.ids(
+        chunk, column, verbatim=options.verbatim_ids or chunk.heading.has(POSITION), required=True
+    )
+
+
+def _read(path: Path, name: str, options: ReadOptions, warn: Warn, bare: bool = False) -> Contents:
     vocabulary = vocabulary_of(name, options)
     contents: Contents = {}
     retitled: dict[str, str] = {}  # where each such question first had another title
     for chunk in catalogue_chunks(path, vocabulary, options, warn):
-        for row, (id_, content) in enumerate(_entries(chunk, vocabulary, name, options, warn)):
+        for row, (id_, content) in enumerate(_entries(chunk, vocabulary, name, options, warn, bare)):
             add_content(contents, id_, content)
             kept = contents[id_]
             if conflict := _conflict(content, kept):
@@ -112,11 +127,11 @@ def _conflict(new: Content, kept: Content) -> str | None:
 
 
 def _entries(
-    chunk: Chunk, vocabulary: Vocabulary, name: str, options: ReadOptions, warn: Warn
+    chunk: Chunk, vocabulary: Vocabulary, name: str, options: ReadOptions, warn: Warn, bare: bool
 ) -> Iterator[tuple[str, Content]]:
     heading = chunk.heading
     found = vocabulary.find(heading.names, heading.place)
-    if "id" not in found or len(found) == 1:
+    if "id" not in found or (len(found) == 1 and not bare):
         missing = "id" if "id" not in found else "tags"
         other = ", or their titles with questions.title=HEADER" * (name == "questions" and "id" in found)
         raise EdFormerError(
@@ -135,7 +150,7 @@ def _entries(
             raise ValueError(f"{error}; --column questions.key= leaves the column out") from None
 
     absent = [None] * len(chunk.frame)
-    ids = values.ids(chunk, found["id"][0], verbatim=options.verbatim_ids, required=True)
+    ids = catalogue_ids(chunk, found["id"][0], options)
     parts = parts_of(chunk, found["part"][0]) if "part" in found else absent
     tags = tags_of(chunk, found["tags"], options) if "tags" in found else absent
     keys = chunk.parse(found["key"][0], key, pl.Int8).replace(UNKNOWN, None) if "key" in found else absent

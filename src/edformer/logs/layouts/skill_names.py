@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edformer.errors import EdFormerError
 from edformer.logs.formats.chunks import Chunk, Heading, place_of
-from edformer.logs.layouts.catalogues import catalogue_chunks, vocabulary_of
+from edformer.logs.layouts.catalogues import catalogue_chunks, catalogue_ids, vocabulary_of
 from edformer.logs.layouts.columns import Vocabulary, describe
 from edformer.logs.notes import Warn
 from edformer.logs.options import ReadOptions
@@ -56,7 +56,7 @@ def _columns(heading: Heading, vocabulary: Vocabulary, warn: Warn) -> dict[str, 
 def _rows(chunk: Chunk, found: dict[str, int], options: ReadOptions) -> Iterator[tuple[str, SkillRow]]:
     if chunk.frame.is_empty():
         return
-    ids = values.ids(chunk, found["id"], verbatim=options.verbatim_ids, required=True)
+    ids = catalogue_ids(chunk, found["id"], options)
     names = values.captions(chunk, found["name"]) if "name" in found else [None] * len(ids)
     readings = _readings(chunk, found["requires"], options) if "requires" in found else [()] * len(ids)
     for row, (id_, name, own) in enumerate(zip(ids, names, readings, strict=True)):

@@ -14,7 +14,6 @@ from edformer.logs.options import ReadOptions
 from edformer.logs.parsing import values
 from edformer.logs.parsing.tags import parts_of, tags_of
 from edformer.logs.parsing.times import TimeSurvey, durations
-from edformer.spreadsheet import from_text
 
 ID_FIELDS = ("learner", "content", "row", "container")
 
@@ -75,7 +74,4 @@ def grade(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:
 def _ids(chunk: Chunk, fields: Fields, field: str, options: ReadOptions) -> pl.Series:
     verbatim = fields.exact or options.verbatim_ids
     ids = values.ids(chunk, fields[field], verbatim=verbatim, required=field != "container")
-    if fields.exact and fields.heading.format != PARQUET:
-        escaped = ids.filter(ids.str.starts_with("'")).unique().to_list()
-        return ids.replace(escaped, list(map(from_text, escaped))) if escaped else ids
-    return ids
+    return values.unescaped(ids) if fields.exact and fields.heading.format != PARQUET else ids

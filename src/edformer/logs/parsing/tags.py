@@ -32,6 +32,13 @@ def split_tags(joined: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(joined.split(LIST_SEPARATOR))) if joined else ()
 
 
+def tags_cell(tags: tuple[str, ...], marks: str = " ;") -> str | None:
+    """The cell that reads back as these under a plural header, with the first of the marks that does."""
+    cells = (mark.join(tags) for mark in marks)
+    last_resort = LIST_SEPARATOR.join([*tags, ""]) or None
+    return next((cell for cell in cells if tuple(_items(cell, None, plural=True)) == tags), last_resort)
+
+
 def _items(cell: str, separator: str | None, plural: bool) -> list[str]:
     """A name can hold spaces and commas, so those part only numbers, unless the header promises a list."""
     if separator or LIST_SEPARATOR in cell:

@@ -12,6 +12,7 @@ import polars as pl
 from edformer.events import LECTURE, MAX_OPTIONS, QUESTION, UNKNOWN
 from edformer.logs.formats.chunks import Chunk
 from edformer.logs.options import DecimalMark, ReadOptions
+from edformer.spreadsheet import from_text
 
 MAX_ID = 256  # characters
 BLANKS = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", ".", "-", "–", "—"])  # noqa: RUF001
@@ -188,6 +189,12 @@ def tidy(cells: pl.Series) -> pl.Series:
         return cells
     unwrapped = normalised(cells).str.replace(r'^="(.*)"$', "${1}")
     return unwrapped.str.replace(r"^(-?(?:0|[1-9][0-9]*))[.,]00?$", "${1}")
+
+
+def unescaped(cells: pl.Series) -> pl.Series:
+    """The text of cells that EdFormer wrote for a spreadsheet."""
+    escaped = cells.filter(cells.str.starts_with("'")).unique().to_list()
+    return cells.replace(escaped, list(map(from_text, escaped))) if escaped else cells
 
 
 def whole_numbers(chunk: Chunk, column: int) -> pl.Series:

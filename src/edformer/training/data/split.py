@@ -16,6 +16,7 @@ from edformer.logs.dataset import Dataset, blocks
 FOLDS = 10
 MIN_ANSWERS = 100
 LATEST_SHARE = 0.1
+_WITHOUT_A_LOG = "Until there are more, `edformer init` makes a model from the catalogue alone"
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class BlockSplit:
 class SplitDataset:
     dataset: Dataset
     splits: list[BlockSplit]
+    share: float | None = None  # of learners to hold out, if the user chose it
 
     def __iter__(self) -> Iterator[tuple[Log, BlockSplit]]:
         return zip(blocks(self.dataset), self.splits, strict=True)
@@ -64,6 +66,7 @@ def split_learners(dataset: Dataset, share: float | None = None) -> SplitDataset
     surveys = [_survey(log) for log in blocks(dataset)]
     draws, sizes, cuts, answers, correct = np.concatenate(surveys).T
     _check(answers, correct)
+    chosen = share
     if share is None:
         share = min(np.clip(0.05 * sizes.sum(), 40_000, 200_000) / sizes.sum(), 0.1)
 
@@ -77,7 +80,7 @@ def split_learners(dataset: Dataset, share: float | None = None) -> SplitDataset
 
     ends = np.cumsum([len(survey) for survey in surveys])[:-1]
     columns = (np.split(column, ends) for column in (folds, trained, sizes.copy()))
-    return SplitDataset(dataset, list(map(BlockSplit, *columns)))
+    return SplitDataset(dataset, list(map(BlockSplit, *columns)), chosen)
 
 
 def _survey(log: Log) -> NDArray[np.int64]:
@@ -103,11 +106,13 @@ def _survey(log: Log) -> NDArray[np.int64]:
 def _check(answers: NDArray[np.int64], correct: NDArray[np.int64]) -> None:
     if answers.sum() < MIN_ANSWERS:
         raise EdFormerError(
-            f"the log has {answers.sum()} answered questions: training needs at least {MIN_ANSWERS}"
+            f"the log has {answers.sum()} answered questions: training needs at least {MIN_ANSWERS}. "
+            + _WITHOUT_A_LOG
         )
     if np.count_nonzero(answers) < 2:
         raise EdFormerError(
-            "the log has answers of only one learner: training needs at least 2, to validate on one of them"
+            "the log has answers of only one learner: training needs at least 2, to validate on one of them. "
+            + _WITHOUT_A_LOG
         )
     if correct.sum() in (0, answers.sum()):
         raise EdFormerError(

@@ -15,6 +15,7 @@ from edformer.events import Log, answered
 from edformer.features.vocabulary import Vocabulary
 from edformer.logs.blocks import learner_of_events
 
+USUAL_EASINESS = 0.6  # where nothing is known: about 65% right
 PRIOR_ANSWERS = 5  # raw easiness is smoothed as if this many more answers were of the average
 # The precisions of normal priors, in logits.
 QUESTION_PRIOR = 1.2  # around what its part and tags suggest
@@ -36,17 +37,22 @@ class Sums(NamedTuple):
         outcome = log.events["outcome"][scored].astype(np.int64)
         ability = abilities(log, easiness[question])
 
-        pair = learner_of_events(log.offsets)[scored] * len(easiness) + question
-        order = np.argsort(pair, kind="stable")
-        attempt = np.zeros(len(pair), np.int64)  # the first, after a wrong answer, or after a right one
-        attempt[order[1:]] = np.where(np.diff(pair[order]) == 0, 1 + outcome[order[:-1]], 0)
+        attempt = attempt_kinds(learner_of_events(log.offsets)[scored] * len(easiness) + question, outcome)
         effect = np.zeros(3)
         for _ in range(3):
             expected = sigmoid(easiness[question] + ability + effect[attempt])
             information = np.bincount(attempt, expected * (1 - expected), 3) + GROUP_PRIOR
             effect += (np.bincount(attempt, outcome - expected, 3) / information).clip(-1, 1)
         advantage = ability + effect[attempt] - effect[0]
-        return cls(np.ones(len(pair)), outcome, advantage, ability, ability**2, ability * outcome)
+        return cls(np.ones(len(outcome)), outcome, advantage, ability, ability**2, ability * outcome)
+
+
+def attempt_kinds(pair: Array, outcome: Array) -> Array:
+    """By answer, whose `pair` numbers its learner and question: 0 if it is the first, and then 1 after a
+    wrong answer, or 2 after a right one."""
+    order, kinds = np.argsort(pair, kind="stable"), np.zeros(len(pair), np.int64)
+    kinds[order[1:]] = np.where(np.diff(pair[order]) == 0, 1 + outcome[order[:-1]], 0)
+    return kinds
 
 
 class Grouping(NamedTuple):

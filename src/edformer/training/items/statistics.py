@@ -91,5 +91,6 @@ def _list_content(dataset: Dataset, base: Vocabulary) -> Vocabulary:
         lectures=grown(base.lectures, sorted(met[LECTURE])),
         parts=grown(base.parts, sorted(parts, key=lambda part: (-parts[part], part))),
         tags=grown(base.tags, sorted(tags)),
+        remeasured={},  # a fine-tuning log holds those answers
         options=max([base.options, highest_chosen + 1, *(key + 1 for key in keys if key is not None)]),
     )

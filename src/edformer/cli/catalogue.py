@@ -1,0 +1,41 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edformer.cli.log_options import warn
+from edformer.errors import EdFormerError
+
+
+def command(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model folder.")],
+    out: Annotated[Path, Option(metavar="FILE", help="For its questions: a .csv, .csv.gz or .parquet file.")],
+    lectures: Annotated[Path | None, Option(metavar="FILE", help="For its lectures.")] = None,
+    skills: Annotated[Path | None, Option(metavar="FILE", help="For skills' names and requirements.")] = None,
+) -> None:
+    """Write a model's catalogue, as the files that train, init and add-questions read."""
+    from edformer.logs.catalogue_writer import write_catalogue, write_skills
+    from edformer.logs.writer import escape_for
+    from edformer.model.folder import read_folder
+
+    catalogue, paths = (
+        read_folder(model).whole_catalogue(),
+        [path for path in (out, lectures, skills) if path],
+    )
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise EdFormerError("--out, --lectures and --skills must name different files")
+    for one in paths:
+        escape_for(one)  # refuses a name before any file is written
+    write_catalogue(out, lectures if catalogue.lectures else None, catalogue)
+    if skills and catalogue.skills:
+        write_skills(skills, catalogue)
+    print(f"Wrote {len(catalogue.questions):,} questions to {out}.", file=sys.stderr)
+    for flag, path, held, what in (
+        ("--lectures", lectures, catalogue.lectures, "lectures"),
+        ("--skills", skills, catalogue.skills, "names or requirements of skills"),
+    ):
+        if held and not path:
+            warn(f"the model also has {what}, which {flag} FILE writes")
+        elif path and not held:
+            warn(f"the model has no {what}, so {path} was not written")

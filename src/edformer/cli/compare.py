@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edformer.catalogue import Catalogue, Content
+from edformer.cli.log_options import LogArgument, reads_log, warn
+from edformer.cli.output import AsJson, print_json
+from edformer.inference.options import BACKEND_HELP, DEVICE_HELP, BackendName, Device
+from edformer.times import time_option
+
+
+@reads_log
+def command(
+    old: Annotated[Path, Argument(metavar="OLD", help="A model folder.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="Another.")],
+    log: LogArgument,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="Score the answers from then on: milliseconds, or a date.")
+    ] = None,
+    as_json: AsJson = False,
+    device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto",
+    backend: Annotated[BackendName, Option(help=BACKEND_HELP)] = "auto",
+) -> None:
+    """Say whether one model is better than another, on a log's answers that neither has learnt from."""
+    from edformer.evaluation.comparison import check_enough, compare
+    from edformer.evaluation.evaluate import Evaluator
+    from edformer.evaluation.scores import Array
+    from edformer.events import Log, answered
+    from edformer.logs.blocks import from_places
+    from edformer.logs.dataset import blocks
+    from edformer.model.additions import with_new_questions
+    from edformer.model.folder import read_folder
+    from edformer.model.marks import events_learnt, read_marks
+
+    first, models = time_option("--since", since), [read_folder(old), read_folder(new)]
+    marks = list(map(read_marks, models))
+    # The log may need keys for its outcomes. It gets no more, or one model would get the other's tags.
+    keys = {id_: one.correct_option for model in models for id_, one in model.catalogue.questions.items()}
+    dataset = log.open(
+        Catalogue({id_: Content(correct_option=key) for id_, key in keys.items() if key is not None})
+    )
+
+    def unseen(block: Log) -> Array:
+        return from_places(block, events_learnt(block, *(own for one in marks for own in one[:2])))
+
+    def parts() -> Iterator[tuple[Log, Array]]:
+        for block in blocks(dataset):
+            yield block, unseen(block) if first is None else block.events["time"] >= first
+
+    if first is None:
+        check_enough(
+            parts(), "are new to both models", "Give a log that they have not learnt from, or --since"
+        )
+    else:
+        check_enough(parts(), f"have a time from {since} on", "Give an earlier --since, or a log with times")
+    learnt = sum(
+        int((answered(block.events) & ~unseen(block) & (wanted | (first is None))).sum())
+        for block, wanted in parts()
+    )
+    if learnt:
+        fate = "are only history" if first is None else "are scored all the same, which favours it"
+        warn(f"answers that a model has learnt from, and that {fate}: {learnt:,}")
+    for model, own in zip(models, marks, strict=True):
+        if not own.complete and first is None:
+            warn(f"{model.path} does not record all that it was trained on: --since leaves that out")
+    before, after = (Evaluator(with_new_questions(one, dataset.catalogue), device, backend) for one in models)
+    result = compare(before, after, parts())
+    if as_json:
+        print_json(result.to_json())
+    else:
+        print(result)

@@ -1,0 +1,71 @@
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edformer.catalogue import Catalogue
+from edformer.cli.log_options import (
+    CatalogueColumns,
+    Decimal,
+    Encoding,
+    LecturesFile,
+    SkillsFile,
+    TagSeparator,
+    VerbatimIds,
+    catalogue_columns,
+    warn,
+)
+from edformer.errors import EdFormerError
+from edformer.logs.options import ReadOptions
+
+
+def command(
+    questions: Annotated[
+        Path, Option(metavar="FILE", help="The catalogue, with difficulties if you have any.")
+    ],
+    out: Annotated[Path, Option(metavar="MODEL", help="The model folder to write, or to replace.")],
+    lectures: LecturesFile = None,
+    skills: SkillsFile = None,
+    column: CatalogueColumns = None,
+    tag_separator: TagSeparator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    verbatim_ids: VerbatimIds = False,
+) -> None:
+    """Make a model from a catalogue alone, to serve until there are answers to train on."""
+    from edformer.inference.tensorflow.start import load_tensorflow
+    from edformer.logs.layouts.catalogues import CATALOGUE_FIELDS, read_catalogue
+    from edformer.logs.layouts.difficulties import DIFFICULTY_FIELD, read_easiness
+    from edformer.logs.layouts.skill_names import read_skills
+    from edformer.logs.notes import Notes
+    from edformer.logs.skills import with_skills
+    from edformer.model.destination import check_destination
+    from edformer.model.folder import read_folder
+    from edformer.training.items.easiness import USUAL_EASINESS
+
+    columns, note = catalogue_columns(column, [*CATALOGUE_FIELDS, DIFFICULTY_FIELD]), Notes(warn).say
+    options = ReadOptions(
+        columns, decimal=decimal, tag_separator=tag_separator, encoding=encoding, verbatim_ids=verbatim_ids
+    )
+    catalogue = read_catalogue(questions, lectures, options, note, bare=True)
+    if skills:
+        catalogue = with_skills(catalogue, Catalogue(), [read_skills(skills, options, note)], tuple, note)
+    if catalogue.skill_kind == "question":
+        note("no question has tags or a part, so each is a skill: --column questions.tags=HEADER names them")
+    easiness = read_easiness(questions, options, USUAL_EASINESS, note)
+    check_destination(out)
+    trained = False
+    with suppress(EdFormerError):  # there may be none
+        trained = bool(read_folder(out).scores)
+
+    load_tensorflow(training=True)
+    from edformer.training.untrained import write_untrained
+
+    model = write_untrained(out, catalogue, easiness)
+    print(
+        f"Wrote model {model.version}, of {len(catalogue.questions):,} questions, to {out}", file=sys.stderr
+    )
+    if trained:
+        print("warning: it replaced a trained model, which `edformer rollback` restores", file=sys.stderr)

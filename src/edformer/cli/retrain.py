@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from edformer.cli.log_options import warn
+from edformer.cli.output import AsJson, print_json
+from edformer.cli.store_options import StoreUrl, stored_histories
+from edformer.cli.train_options import TrainingDevices, trains
+from edformer.stores.urls import DEFAULT_STORE
+
+
+@trains
+def command(
+    model: Annotated[Path, Argument(metavar="MODEL", help="The model folder to renew.")],
+    *,
+    store: StoreUrl = DEFAULT_STORE,
+    as_json: AsJson = False,
+    chosen: dict[str, Any],
+    devices: TrainingDevices = "auto",
+) -> None:
+    """Train on the store's histories, and replace the model unless the new one is worse on recent answers.
+
+    The catalogue stays. So does each setting that the model was trained with, unless it is given here.
+    """
+    from edformer.model.destination import check_destination, check_replaceable
+    from edformer.model.folder import read_folder
+    from edformer.upkeep.retrain import retrain
+
+    folder = read_folder(model)
+    check_replaceable(model)
+    check_destination(model)
+    with stored_histories(store, folder.catalogue) as histories:
+        done = retrain(folder, histories, chosen, devices, warn)
+    if as_json:
+        print_json(done.to_json())
+    elif done.replaced:
+        print(
+            f"{done.comparison}\nReplaced the model: {done.reason}. `edformer rollback` restores the old one."
+        )
+    else:
+        print(f"{done.comparison}\nKept the old model: {done.reason}.")

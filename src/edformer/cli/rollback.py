@@ -1,0 +1,45 @@
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edformer.errors import EdFormerError
+
+
+def command(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model folder.")],
+    to: Annotated[
+        str | None, Option(metavar="VERSION", help="Restore this one of its earlier models.")
+    ] = None,
+    only_list: Annotated[bool, Option("--list", help="Show its earlier models, and change nothing.")] = False,
+) -> None:
+    """Restore the model that the folder held before. A running service follows."""
+    from edformer.model.earlier import earlier_models
+    from edformer.model.folder import read_folder
+    from edformer.upkeep.losses import lost_questions, lost_skills
+    from edformer.upkeep.rollback import roll_back
+
+    if only_list:
+        for path in model, *earlier_models(model):
+            one = read_folder(path)
+            made = f"trained on {sum(one.vocabulary.support):,} answers" if one.scores else "not trained"
+            questions = len({*one.catalogue.questions, *one.vocabulary.questions})
+            print(
+                one.version,
+                path,
+                f"{made}, {questions:,} questions, {len(one.vocabulary.remeasured):,} remeasured",
+                sep="\t",
+            )
+        return
+    restored = roll_back(model, to)
+    print(f"Restored model {restored.version}. Another rollback undoes this one.", file=sys.stderr)
+    with suppress(EdFormerError, IndexError):  # the one that it replaced may have been damaged
+        catalogues = read_folder(earlier_models(model)[0]).catalogue, restored.catalogue
+        if lost := ", ".join([*lost_questions(*catalogues), *lost_skills(*catalogues)]):
+            print(
+                f"warning: its catalogue is the earlier one too, which loses {lost}. To keep them, give "
+                f"`edformer add-questions` what `edformer catalogue {earlier_models(model)[0]}` writes",
+                file=sys.stderr,
+            )

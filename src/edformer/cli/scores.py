@@ -1,0 +1,34 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edformer.cli.store_options import Skipped, StoreUrl, existing_store
+from edformer.engine.settings import Settings
+from edformer.stores.urls import DEFAULT_STORE
+from edformer.times import time_option
+
+
+def command(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model folder.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv, .csv.gz or .parquet file.")],
+    store: StoreUrl = DEFAULT_STORE,
+    at: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Milliseconds, or a date. The default is each learner's last event."),
+    ] = None,
+    mastery: Annotated[
+        float, Option(envvar="EDFORMER_MASTERY", help="The chance from which a skill counts as mastered.")
+    ] = Settings.mastery,
+) -> None:
+    """Write where every learner stands in every skill."""
+    from edformer.engine.engine import Model
+    from edformer.upkeep.scores import write_scores
+
+    time, settings, skipped = time_option("--at", at), Settings(mastery=mastery, cache_mb=16), Skipped()
+    with existing_store(store) as opened:
+        loaded = Model(model, settings.backend_options)
+        learners = write_scores(out, loaded, opened, time, mastery, skipped)
+    skills = len(loaded.curriculum.skills)
+    print(f"Wrote {skills:,} skills of {learners:,} learners to {out}{skipped}.", file=sys.stderr)

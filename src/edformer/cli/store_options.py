@@ -1,0 +1,56 @@
+"""What the commands that read a store share."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from edformer.errors import EdFormerError
+from edformer.stores.store import ORDERED, Store
+from edformer.stores.urls import open_store
+
+if TYPE_CHECKING:
+    from edformer.catalogue import Catalogue
+    from edformer.logs.dataset import Dataset
+
+StoreUrl = Annotated[
+    str, Option(metavar="URL", envvar="EDFORMER_STORE", help="The store of learners' histories.")
+]
+NO_LEARNERS = "the store has no learners: check --store and its prefix, or serve or import some answers first"
+
+
+class Skipped:
+    """Names each learner whose record is damaged, and then ends a summary with their number."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def __call__(self, error: EdFormerError) -> None:
+        self._count += 1
+        print(f"Skipped {error}", file=sys.stderr)
+
+    def __str__(self) -> str:
+        return f", and skipped {self._count:,} whose records are damaged" if self._count else ""
+
+
+@contextmanager
+def existing_store(url: str, may_be_empty: bool = False) -> Iterator[Store]:
+    """A Redis has every prefix, so only its lack of learners shows a mistyped one."""
+    with closing(open_store(url, create=False)) as store:
+        if not may_be_empty and next(store.keys(ORDERED), None) is None:
+            raise EdFormerError(NO_LEARNERS)
+        yield store
+
+
+@contextmanager
+def stored_histories(url: str, catalogue: "Catalogue") -> Iterator["Dataset"]:
+    """Each as it stood when it was read."""
+    from edformer.learners.transfer import export_logs
+    from edformer.logs.spool import spooled
+
+    with existing_store(url) as store, spooled(export_logs(store, Skipped()), catalogue) as histories:
+        if not histories.event_count:
+            raise EdFormerError(NO_LEARNERS)
+        yield histories

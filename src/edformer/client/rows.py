@@ -1,0 +1,58 @@
+"""Rows as a notebook has them, made into what JSON can hold. Neither pandas nor Polars is imported."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import date, datetime, time, timedelta
+from typing import Any, Protocol
+
+import numpy as np
+
+from edformer.times import milliseconds
+
+_IDS = "user_id", "row_id", "content_id", "task_container_id"
+_EXACT_FLOATS = 1 << 53
+
+
+class Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+Rows = Iterable[Mapping[str, Any]] | Frame
+Time = int | date | np.datetime64
+_PLAIN = {int, str, bool, type(None)}
+
+
+def plain_rows(rows: Any) -> list[dict[str, Any]]:
+    if hasattr(rows, "to_dicts"):  # Polars
+        rows = rows.to_dicts()
+    elif hasattr(rows, "to_dict"):  # pandas
+        rows = with_named_index(rows).to_dict("records")
+    return [
+        {name: value if type(value) in _PLAIN else _plain_field(name, value) for name, value in row.items()}
+        for row in rows
+    ]
+
+
+def with_named_index(frame: Any) -> Any:
+    """A pandas frame, with the levels of its index that have a name among its columns."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(levels) if levels else frame
+
+
+def plain(value: Any) -> Any:
+    """Dates and lengths of time become milliseconds, and each library's mark for what is missing None."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if type(value).__name__ in ("NAType", "NaTType") or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, date):
+        return milliseconds(value if isinstance(value, datetime) else datetime.combine(value, time()))
+    return value / timedelta(milliseconds=1) if isinstance(value, timedelta) else value
+
+
+def _plain_field(name: str, value: Any) -> Any:
+    """A frame holds a column of integers with gaps as floats."""
+    if name in _IDS and isinstance(value, float) and value.is_integer() and abs(value) < _EXACT_FLOATS:
+        return int(value)
+    return plain(value)

@@ -1,0 +1,1 @@
+"""What a running product does from time to time: retraining, rolling back, correcting and reporting."""

@@ -1,0 +1,65 @@
+"""Every learner's standing in every skill, as a table."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from edformer.engine.engine import Model
+from edformer.engine.tutor import Tutor
+from edformer.errors import Damaged, EdFormerError
+from edformer.learners.repository import Repository
+from edformer.logs.blocks import batched
+from edformer.logs.writer import escape_for, write_table
+from edformer.stores.store import Store
+
+_ROWS_AT_ONCE = 50_000
+_SCHEMA = (
+    dict.fromkeys(["user_id", "skill", "name", "status"], pl.String)
+    | dict.fromkeys(["chance", "low", "high"], pl.Float64)
+    | dict.fromkeys(["attempts", "correct", "last_time", "due"], pl.Int64)
+)
+
+
+def write_scores(
+    out: Path,
+    model: Model,
+    store: Store,
+    at: int | None,
+    mastery: float,
+    on_damaged: Callable[[EdFormerError], None],
+) -> int:
+    """Gives the number of learners. It holds their ids, and one history at a time."""
+    escape, curriculum, written = escape_for(out), model.curriculum, 0
+    repository = Repository(store)  # with no featuriser, it never writes
+    tutor = Tutor(repository, model.featuriser, model.runner, curriculum, mastery)
+    skills: dict[str, list[Any]] = {
+        "skill": list(map(escape, curriculum.skills)),
+        "name": [name and escape(name) for name in curriculum.names],
+    }
+
+    def learners() -> Iterator[dict[str, list[Any]]]:
+        nonlocal written
+        for learner_id in repository.learner_ids():
+            try:
+                standing = tutor.standing(learner_id, at)
+            except Damaged as error:
+                error.field = f"learner {learner_id!r}"
+                on_damaged(error)
+                continue
+            if standing:
+                written += 1
+                yield {
+                    "user_id": [escape(learner_id)] * len(curriculum.skills),
+                    **skills,
+                    **standing.columns(),
+                }
+
+    frames = (
+        pl.DataFrame({name: [cell for one in some for cell in one[name]] for name in _SCHEMA}, _SCHEMA)
+        for some in chain([[]], batched(learners(), lambda _: len(curriculum.skills), _ROWS_AT_ONCE))
+    )
+    write_table(out, frames)
+    return written

@@ -15,6 +15,12 @@ class EdFormerError(Exception):
         return f"{self.field}: {message}" if self.field else message
 
 
+class Malformed(EdFormerError):
+    """What was sent is not HTTP."""
+
+    status = 400
+
+
 class Unauthorized(EdFormerError):
     status = 401
 
@@ -29,6 +35,12 @@ class NotFound(EdFormerError):
     status = 404
 
 
+class TimedOut(EdFormerError):
+    """The request did not arrive whole in time. Sending it again is safe."""
+
+    status = 408
+
+
 class Conflict(EdFormerError):
     """The request contradicts what is already recorded."""
 
@@ -39,8 +51,16 @@ class TooLarge(EdFormerError):
     status = 413
 
 
+class Compressed(EdFormerError):
+    status = 415
+
+
 class Overloaded(EdFormerError):
     status = 429
+
+
+class HeadersTooLarge(TooLarge):
+    status = 431
 
 
 class Unavailable(EdFormerError):
@@ -68,8 +88,7 @@ class NewerFormat(EdFormerError):
 
 def error_with_status(status: int, message: str, field: str | None) -> EdFormerError:
     """The error that a reply with this status stands for."""
-    kinds = {
-        kind.status: kind for kind in (Unauthorized, Forbidden, NotFound, Conflict, TooLarge, Overloaded)
-    }
+    known = Unauthorized, Forbidden, NotFound, TimedOut, Conflict, TooLarge, Overloaded, HeadersTooLarge
+    kinds = {kind.status: kind for kind in known}
     kind = Unavailable if status >= 500 else kinds.get(status, EdFormerError)
     return kind(message.removeprefix(f"{field}: "), field)

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import math
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -417,3 +418,19 @@ def test_old_events_are_answered_and_removed_while_other_servers_write(serve, st
     page = http.get("/users/7/events?offset=19&limit=1").json()
     assert page["total"] == 9999 + sum(writer.result() for writer in writers)
     assert (page["events"][0]["row_id"], page["events"][0]["user_answer"]) == (20, 9)
+
+
+def test_head_is_get_without_the_body_and_a_405_lists_the_methods_that_work(serve):
+    http = serve()
+    predict(http, row(7, content_id=7))
+    described = [re.sub(r"{\w+}", "7", path) for path in http.get("/openapi.json").json()["paths"]]
+    for path in "/", "/docs", "/static/main.js", "/openapi.json", *described:
+        get, head = http.get(path), http.head(path)
+        assert (head.status_code, head.headers["content-type"]) == (
+            get.status_code,
+            get.headers["content-type"],
+        )
+        assert (head.content, int(head.headers["content-length"]) > 0) == (b"", True)
+        replies = {method: http.request(method, path) for method in ("DELETE", "GET", "HEAD", "POST", "PUT")}
+        working = ", ".join(method for method, reply in replies.items() if reply.status_code != 405)
+        assert {reply.headers["allow"] for reply in replies.values() if reply.status_code == 405} == {working}

@@ -1,6 +1,7 @@
 import httpx
 import pytest
 
+from edformer.engine.settings import Settings
 from edformer.server.listener import Listener
 from edformer.server.startup import StandIn
 
@@ -11,7 +12,7 @@ JAVA = "text/html, image/gif, image/jpeg, */*; q=0.2"
 @pytest.fixture(scope="module")
 def loading():
     listener = Listener.open("127.0.0.1", 0)
-    stand_in = StandIn(listener)
+    stand_in = StandIn(listener, Settings(root_path="/tutor", cors_origins="*"))
     with httpx.Client(base_url=listener.url, timeout=60) as client:
         yield client
     stand_in.stop()
@@ -38,3 +39,9 @@ def test_a_client_gets_json_and_is_told_to_try_again(loading, method, path, acce
 
 def test_it_is_alive_whoever_asks(loading):
     assert loading.get("/healthz", headers={"Accept": BROWSER}).json() == {"status": "ok"}
+
+
+def test_probes_and_pages_of_other_origins_are_answered_as_a_worker_would(loading):
+    assert [loading.head(path).status_code for path in ("/tutor/healthz", "/tutor/readyz")] == [200, 503]
+    reply = loading.post("/next", headers={"Origin": "https://school.example"})
+    assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (503, "*")

@@ -9,6 +9,7 @@ from fastapi import FastAPI, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from edformer.api import replies, routes
 from edformer.api.dispatch import BodyRoute, Dispatcher
@@ -16,6 +17,7 @@ from edformer.api.lists import Lists
 from edformer.api.middleware import RequestMiddleware
 from edformer.api.openapi import add_components
 from edformer.api.operations import Operations
+from edformer.api.outer import outer_middleware
 from edformer.api.page import add_page
 from edformer.api.responses import json_reply, refuse
 from edformer.engine.engine import Engine
@@ -42,10 +44,13 @@ def create_app(engine: Engine) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
+        servers=[{"url": settings.root}] if settings.root else None,
     )
     app.state.closing = False  # see RequestMiddleware
     app.state.running_for = dispatcher.running_for
     app.add_middleware(RequestMiddleware, metrics=metrics, access_log=not settings.no_access_log)
+    for middleware in outer_middleware(settings):
+        app.user_middleware.insert(0, middleware)
     for kind in EdFormerError, HTTPException, RequestValidationError:
         app.add_exception_handler(kind, refuse)
 
@@ -77,6 +82,9 @@ def create_app(engine: Engine) -> FastAPI:
 
     add_page(app)
     add_components(app)
+    for route in app.routes:  # after the description is made, which would list each twice
+        if isinstance(route, Route) and route.methods and "GET" in route.methods:
+            route.methods.add("HEAD")
     app.router.routes.sort(key=lambda route: not isinstance(route, BodyRoute))  # the busy ones match first
     return app
 

@@ -7,14 +7,14 @@ from urllib.parse import unquote_to_bytes
 
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from edformer.api.bodies import read_body, receive_body
 from edformer.api.keys import Keys
 from edformer.api.openapi import data_route
 from edformer.api.operations import ChangeReply, ChangeRequest, Operations
 from edformer.api.responses import unless_abandoned
-from edformer.api.schemas import B, Body, check_size, parse
+from edformer.api.schemas import B, Body
 from edformer.engine.batcher import BATCH_ROWS, Batcher
 from edformer.engine.slices import Done, Sliced, SliceQueue, advance
 from edformer.errors import EdFormerError
@@ -29,12 +29,17 @@ class Dispatcher:
             lambda calls, _: [calls[0]()], settings.max_queue, metrics
         )
         self.large = SliceQueue(settings.max_queue)
-        self.authorise, self._max_body_bytes = Keys(settings).check, settings.max_body_bytes
+        self.authorise, self._settings = Keys(settings).check, settings
 
     async def body(self, request: Request, kind: type[B], batcher: Batcher[Any, Any]) -> B:
         self.authorise(request)
         batcher.check_room()  # before the work of parsing
-        return parse(kind, await _read(request, self._max_body_bytes))
+        return await read_body(request, kind, self._settings)
+
+    async def remove(self, request: Request, removal: Callable[..., None], *ids: Id) -> Response:
+        await receive_body(request, self._settings.max_body_bytes)  # or one that then breaks off would count
+        await self.call(removal, *ids)
+        return Response(status_code=204)
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """It counts as a whole batch, so it runs alone."""
@@ -78,18 +83,6 @@ class BodyRoute(APIRoute):
             return await super().handle(scope, receive, send)
         reply = await self.endpoint(Request(scope, receive))
         return await reply(scope, receive, send)  # type: ignore[no-any-return]
-
-
-async def _read(request: Request, limit: int) -> bytearray:
-    check_size(int(request.headers.get("content-length", 0)), limit)
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            check_size(len(body), limit)
-    except ClientDisconnect:
-        raise EdFormerError("ended early", "body") from None
-    return body
 
 
 def path_id(segment: str, name: str) -> Id:

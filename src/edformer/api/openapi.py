@@ -33,8 +33,10 @@ _ERRORS = {
     401: "The API key is missing or wrong.",
     403: "The key only reads.",
     404: "No such learner, event or question.",
+    408: "The request did not arrive whole in time.",
     409: "The request contradicts what is recorded.",
     413: "A limit is exceeded.",
+    415: "The body is compressed.",
     422: "A field is wrong.",
     429: "Too many requests are waiting.",
     500: "What is stored of a learner or a group is damaged.",
@@ -51,7 +53,11 @@ def data_route(reply: Any = None, body: type[Body] | None = None) -> dict[str, A
     return {
         "response_model": reply,
         "status_code": 200 if reply else 204,
-        "responses": {status: {"model": ErrorReply, "description": text} for status, text in _ERRORS.items()},
+        "responses": {
+            status: {"model": ErrorReply, "description": text}
+            for status, text in _ERRORS.items()
+            if body or status not in (408, 415)
+        },
         "openapi_extra": extra,
     }
 

@@ -17,7 +17,12 @@ from edformer.errors import EdFormerError, Unavailable
 logger = logging.getLogger(__name__)
 
 ABANDONED = 499  # as nginx logs it. No client sees it.
-_ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+_ERROR_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    415: {"Accept-Encoding": "identity"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
 
 
 def json_reply(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -45,9 +50,16 @@ def error_reply(error: EdFormerError) -> Response:
     return json_reply(body, error.status, _ERROR_HEADERS.get(error.status))
 
 
+def _allowed(request: Request) -> str:
+    """The router names only the methods of the first route that has the path."""
+    routes = [route for route in request.app.routes if route.path_regex.match(request.scope["path"])]
+    return ", ".join(sorted({method for route in routes for method in route.methods}))
+
+
 async def refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        return json_reply(ErrorReply(error=error.detail, field=None), error.status_code, error.headers)
+        headers = {"Allow": _allowed(request)} if error.status_code == 405 else error.headers
+        return json_reply(ErrorReply(error=error.detail, field=None), error.status_code, headers)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         error = EdFormerError(first["msg"], str(first["loc"][-1]))

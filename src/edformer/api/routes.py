@@ -142,12 +142,11 @@ def add_learner(app: FastAPI, dispatcher: Dispatcher, operations: Operations) ->
     async def delete_event(request: Request, user_id: UserId, row_id: RowId) -> Response:
         """Remove one event that was recorded by mistake."""
         dispatcher.authorise(request)
-        await dispatcher.call(operations.remove_event, path_id(user_id, "user_id"), path_id(row_id, "row_id"))
-        return Response(status_code=204)
+        ids = path_id(user_id, "user_id"), path_id(row_id, "row_id")
+        return await dispatcher.remove(request, operations.remove_event, *ids)
 
     @app.delete("/users/{user_id}", **data_route())
     async def delete_user(request: Request, user_id: UserId) -> Response:
         """Erase a learner."""
         dispatcher.authorise(request)
-        await dispatcher.call(operations.erase, path_id(user_id, "user_id"))
-        return Response(status_code=204)
+        return await dispatcher.remove(request, operations.erase, path_id(user_id, "user_id"))

@@ -13,7 +13,7 @@ from edformer.client.methods import Methods, encode, id_text
 from edformer.errors import EdFormerError, NotFound, Unavailable, error_with_status
 from edformer.ids import Id
 
-_RETRIED = {429, 502, 503, 504}
+_RETRIED = {408, 429, 502, 503, 504}
 _NO_PROXY = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])  # whatever HTTP_PROXY says
 
 
@@ -92,7 +92,7 @@ class Client(Methods):
                     return None
                 if response.status_code not in _RETRIED:
                     raise error
-                maybe_done |= response.status_code != 429
+                maybe_done |= response.status_code >= 500
                 asked = response.headers.get("retry-after", "")
                 wait = float(asked) if asked.isdecimal() else 0
             wait += random.uniform(0, pause)

@@ -1,5 +1,6 @@
 """Everything that `serve` can be told. Each field is a flag and an `EDFORMER_*` variable."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Annotated, NamedTuple
 
@@ -7,6 +8,9 @@ from edformer.cores import usable_cores
 from edformer.errors import EdFormerError
 from edformer.inference.options import BACKEND_HELP, DEVICE_HELP, BackendName, BackendOptions, Device
 from edformer.stores.urls import DEFAULT_STORE
+
+_ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[^\s/?#*@]+")
+_ROOT_PATH = re.compile(r"(/[\w~-][\w.~-]*)*/?")
 
 
 class Flag(NamedTuple):
@@ -22,6 +26,12 @@ class Settings:
     )
     host: Annotated[str, Flag("The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, Flag("The port to listen on; 0 picks a free one.", 0, 65535)] = 8000
+    root_path: Annotated[str, Flag("The sub-path under which a proxy shows the service, such as /tutor.")] = (
+        ""
+    )
+    cors_origins: Annotated[str, Flag("The origins whose pages may call the service, with commas, or *.")] = (
+        ""
+    )
     workers: Annotated[int, Flag("Processes, each with its own model and cache.", 1, 256)] = 1
     device: Annotated[Device, Flag(DEVICE_HELP)] = "auto"
     backend: Annotated[BackendName, Flag(BACKEND_HELP)] = "auto"
@@ -39,6 +49,12 @@ class Settings:
     max_learners: Annotated[int, Flag("The most learners in a request for their skills.", 1)] = 500
     max_id_length: Annotated[int, Flag("The most characters in an id.", 32)] = 256
     max_queue: Annotated[int, Flag("Requests that may wait in a worker before it answers 429.", 1)] = 256
+    max_connections: Annotated[int, Flag("The most open connections in a worker.", 1)] = 10_000
+    buffer_mb: Annotated[int, Flag("A worker's MiB for unfinished uploads, and for unread replies.", 1)] = 128
+    client_timeout: Annotated[
+        float, Flag("Seconds for a request's headers, and for a pause in a body or in reading a reply.", 0.1)
+    ] = 60.0
+    keep_alive_seconds: Annotated[float, Flag("How long an idle connection stays open.", 0.1)] = 75.0
     store_timeout: Annotated[
         float, Flag("Seconds to wait for the store before answering 503.", 0.01, 3600)
     ] = 5.0
@@ -55,10 +71,27 @@ class Settings:
             if least is not None and not least <= value <= (most or float("inf")):
                 bounds = f"from {least} to {most}" if most else f"at least {least}"
                 raise EdFormerError(f"--{setting.name.replace('_', '-')} must be {bounds}, not {value}")
+        if not _ROOT_PATH.fullmatch(self.root_path):
+            raise EdFormerError(f"--root-path must be a path such as /tutor, not {self.root_path}")
+        for origin in self.origins:
+            if not _ORIGIN.fullmatch(origin):
+                raise EdFormerError(
+                    f"--cors-origins takes origins such as https://school.example, not {origin}"
+                )
         if self.read_key and self.read_key == self.api_key:
             raise EdFormerError("--read-key must differ from --api-key, or its holders could write")
         if self.backend_options.device == "tpu" and self.workers > 1:
             raise EdFormerError("a TPU belongs to one process, so --device tpu needs --workers 1")
+
+    @property
+    def root(self) -> str:
+        return self.root_path.rstrip("/")
+
+    @property
+    def origins(self) -> list[str]:
+        """As a browser writes them: in lower case, with no last slash and no default port."""
+        given = (origin.rstrip("/") for origin in self.cors_origins.lower().replace(",", " ").split())
+        return [origin.removesuffix(":443" if origin.startswith("https:") else ":80") for origin in given]
 
     @property
     def hot_bytes(self) -> int:

@@ -9,15 +9,17 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, Self
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from edformer.engine.settings import Settings
 from edformer.errors import EdFormerError
+from edformer.server.connection import Connection
+from edformer.server.limits import ConnectionLimits
 
-KEEP_ALIVE_SECONDS = 75  # longer than proxies and clients keep idle connections, so that they close first
 LAST_CALL_SECONDS = 0.2  # at a stop, for requests that were sent just before it
 
 
@@ -48,25 +50,6 @@ class Listener(NamedTuple):
             end.close()
 
 
-class _Connection(HttpToolsProtocol):
-    _receiving = False
-
-    def on_message_begin(self) -> None:
-        self._receiving = True
-        super().on_message_begin()
-
-    def on_message_complete(self) -> None:
-        self._receiving = False
-        super().on_message_complete()
-
-    @property
-    def idle(self) -> bool:
-        """If so, this process holds no part of a request or a reply."""
-        answered = self.cycle is None or self.cycle.response_complete
-        busy = self._receiving or self.transport.is_closing() or self.transport.get_write_buffer_size()
-        return answered and not busy
-
-
 class ListenerServer(uvicorn.Server):
     """Setting `should_exit` drains it. With `replaced` set too, idle connections are passed on."""
 
@@ -74,28 +57,34 @@ class ListenerServer(uvicorn.Server):
         self,
         app: ASGIApp,
         listener: Listener,
-        drain_seconds: float,
+        settings: Settings,
         on_drain: Callable[[], None] = lambda: None,
     ) -> None:
+        self._limits = ConnectionLimits(settings)
+        self._connection = partial(Connection, limits=self._limits)
         config = uvicorn.Config(
             app,
-            http=_Connection,
+            http=self._connection,  # type: ignore[arg-type]
             ws="none",
             log_config=None,
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             timeout_graceful_shutdown=1,
         )
         super().__init__(config)
         self.replaced = False
-        self._listener, self._drain_seconds, self._on_drain = listener, drain_seconds, on_drain
+        self._listener, self._drain_seconds, self._on_drain = listener, settings.drain_seconds, on_drain
         self._adopting: set[asyncio.Task[object]] = set()
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         asyncio.get_running_loop().add_reader(self._listener.inbox, self._adopt)
+        self._keep_checking()
+
+    def _keep_checking(self) -> None:
+        asyncio.get_running_loop().call_later(self._limits.period, self._keep_checking)
+        self._limits.check()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().remove_reader(self._listener.inbox)
@@ -106,8 +95,10 @@ class ListenerServer(uvicorn.Server):
         await asyncio.sleep(0.02 if self.replaced else LAST_CALL_SECONDS)
         while (self.server_state.connections or self._adopting) and time.monotonic() < deadline:
             for connection in list(self.server_state.connections):
-                if isinstance(connection, _Connection) and connection.idle:
+                if isinstance(connection, Connection) and connection.idle:
                     self._release(connection.transport)
+                elif isinstance(connection, Connection) and connection.refused:
+                    connection.transport.close()
             await asyncio.sleep(0.02)
         await super().shutdown(sockets)
 
@@ -118,9 +109,7 @@ class ListenerServer(uvicorn.Server):
             transport.close()
 
     def _adopt(self) -> None:
-        def connection() -> _Connection:
-            return _Connection(self.config, self.server_state, self.lifespan.state)
-
+        connection = partial(self._connection, self.config, self.server_state, self.lifespan.state)
         with suppress(BlockingIOError):  # another server was quicker
             for descriptor in socket.recv_fds(self._listener.inbox, 1, 1)[1]:
                 loop = asyncio.get_running_loop()

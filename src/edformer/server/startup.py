@@ -2,14 +2,17 @@
 
 import threading
 from base64 import b64encode
+from dataclasses import replace
 from hashlib import sha256
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
+from edformer.api.outer import outer_middleware
 from edformer.api.replies import Status
 from edformer.api.responses import error_reply, json_reply
+from edformer.engine.settings import Settings
 from edformer.errors import Unavailable
 from edformer.server.listener import Listener, ListenerServer
 
@@ -72,8 +75,11 @@ async def _app(scope: Scope, receive: Receive, send: Send) -> None:
 
 
 class StandIn:
-    def __init__(self, listener: Listener) -> None:
-        self._server = ListenerServer(_app, listener, drain_seconds=1)
+    def __init__(self, listener: Listener, settings: Settings) -> None:
+        app: ASGIApp = _app
+        for kind, arguments, named in outer_middleware(settings):
+            app = kind(app, *arguments, **named)
+        self._server = ListenerServer(app, listener, replace(settings, drain_seconds=1))
         self._thread = threading.Thread(
             target=self._server.run, args=([listener.accepting.dup()],), daemon=True
         )

@@ -18,6 +18,7 @@ from edformer.engine.metrics import FOLDER_VARIABLE
 from edformer.engine.settings import Settings
 from edformer.errors import Unavailable
 from edformer.model.folder import read_folder
+from edformer.server.limits import most_connections, raise_file_limit
 from edformer.server.listener import Listener
 from edformer.server.logging import json_logging
 from edformer.server.pool import WorkerPool, fingerprint
@@ -44,6 +45,7 @@ def serve(model: Path, settings: Settings, on_ready: Callable[[str], None] = lam
         os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=scratch)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # workers never use its threads, so it need not start any
         _check_keys(settings, listener)
+        raise_file_limit(settings)
         _Supervisor(model, settings, listener, Path(scratch)).run(on_ready)
 
 
@@ -110,13 +112,14 @@ class _Supervisor:
         while self._tick():
             if self._loading.warm():
                 self._take_over(self._loading)
-                logger.info("ready", extra={"url": self._listener.url})
+                most = most_connections(self._settings)
+                logger.info("ready", extra={"url": self._listener.url, "max_connections": most})
                 on_ready(self._listener.url)
                 return
 
     def _set_stand_in(self, needed: bool) -> None:
         if needed and not self._stand_in:
-            self._stand_in = StandIn(self._listener)
+            self._stand_in = StandIn(self._listener, self._settings)
         elif self._stand_in and not needed:
             self._stand_in.stop()
             self._stand_in = None

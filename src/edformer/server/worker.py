@@ -87,7 +87,7 @@ class _Server(ListenerServer):
     def __init__(
         self, app: FastAPI, listener: Listener, settings: Settings, pipe: Connection, pulse: Pulse
     ) -> None:
-        super().__init__(app, listener, settings.drain_seconds, lambda: setattr(app.state, "closing", True))
+        super().__init__(app, listener, settings, lambda: setattr(app.state, "closing", True))
         self._pipe, self._pulse = pipe, pulse
         self._stuck = lambda: app.state.running_for() > settings.longest_work
 

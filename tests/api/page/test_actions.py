@@ -6,6 +6,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from edformer.engine.settings import Settings
 from edformer.server.listener import Listener
 from edformer.server.startup import StandIn
 from tests.api.page.driving import Hold, percent, study, titles, watch, width
@@ -178,7 +179,7 @@ def test_an_outages_banner_clears_and_the_view_fills_when_the_service_is_back(pa
 def test_a_reload_while_the_model_loads_waits_and_then_opens_the_same_address(page, api, url):
     study(api, "early", [41])
     listener = Listener.open("127.0.0.1", 0)
-    stand_in = StandIn(listener)
+    stand_in = StandIn(listener, Settings())
     try:
         page.goto(f"{listener.url}/#learner=early")
         expect(page.get_by_role("heading")).to_have_text("EdFormer is loading its model")

@@ -335,3 +335,22 @@ def test_thousands_of_skills_are_read_and_shown_in_parts_that_fit_a_phone(page, 
     expect(page.locator("#grid tbody td")).to_have_count(20 * 12)
     assert sizes == [10] * 6
     assert width(page) == 320
+
+
+def test_the_page_and_the_api_description_stay_under_a_sub_path(page, serve):
+    """A proxy that strips the sub-path looks the same to the browser."""
+    http, requested = serve(root_path="/apps/tutor"), []
+    study(http, "nested", [41, 42])
+    root = f"{http.base_url}/apps/tutor"
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(root)
+    page.locator("#learners a").click()
+    expect(page.locator("#counts dd").first).to_have_text("2")
+    expect(page.locator("#suggestions li").first).to_be_visible()
+    page.get_by_role("link", name="API").click()
+    route = page.locator(".route", has=page.get_by_text("GET /users", exact=True))
+    route.locator("summary").first.click()
+    route.get_by_role("button", name="Run").click()
+    expect(route.locator("pre")).to_contain_text("nested")
+    links = page.eval_on_selector_all("a[href]", "links => links.map(link => link.href)")
+    assert [url for url in [*requested[1:], *links] if not url.startswith(f"{root}/")] == []

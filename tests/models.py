@@ -1,12 +1,14 @@
 """A simulated log and a model trained on it, made once for all the tests that need them."""
 
 import math
+import shutil
 
 import pytest
 
 from edformer.cli import simulate
 from edformer.logs.dataset import LoadedDataset
 from edformer.logs.source import open_log
+from tests.commands import run
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +33,21 @@ def model_path(simulated, tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "model"
     train(split_learners(dataset), path, TrainSettings(preset="t-0", epochs=6, trust=1.0))
     return path
+
+
+@pytest.fixture(scope="session")
+def untrained_path(simulated, tmp_path_factory):
+    """What `init` makes of the catalogue of `simulated`. Copy it before changing it."""
+    path = tmp_path_factory.mktemp("untrained") / "model"
+    files = (f"--{name}={simulated / name}.csv" for name in ("questions", "lectures", "skills"))
+    run("init", *files, "--out", path)
+    return path
+
+
+@pytest.fixture
+def folder(model_path, tmp_path):
+    """A copy of the trained model."""
+    return shutil.copytree(model_path, tmp_path / "model")
 
 
 @pytest.fixture

@@ -28,9 +28,11 @@ from edformer.learners.transfer import export_logs
 from edformer.model.additions import add_questions
 from edformer.model.earlier import EARLIER
 from edformer.model.folder import read_folder
+from edformer.model.marks import events_learnt, read_marks
 from edformer.server.pool import fingerprint
 from edformer.stores.store import Read, Write
 from edformer.stores.urls import open_store
+from edformer.upkeep.rollback import roll_back
 from tests.histories import fill, invented
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -92,6 +94,18 @@ def test_a_model_of_the_second_specification_gives_its_recorded_predictions(tmp_
     assert (folder.format_version, folder.spec.version) == (4, 2)
     scores = Evaluator(folder).predict(Log(["7"], np.array([0, 200]), invented(200)[0], {}))[1]
     assert scores[[0, 10, 100, 190], 0] == pytest.approx([0.745068, 0.788209, 0.894089, 0.828322], abs=1e-5)
+
+
+def test_a_remeasured_model_keeps_its_predictions_its_marks_and_the_model_before(tmp_path):
+    """It was trained on 120 of this learner's events, and remeasured on 180. Question 67 has no answers."""
+    shutil.unpack_archive(FIXTURES / "model-v5.zip", model := tmp_path / "model")
+    folder, events = read_folder(model), invented(200)[0]
+    events["content"][190] = 67
+    log = Log(["0"], np.array([0, 200]), events, {})
+    scores = Evaluator(folder).predict(log)[1]
+    assert scores[[0, 10, 100, 190], 0] == pytest.approx([0.871443, 0.828414, 0.816860, 0.769066], abs=1e-5)
+    assert [events_learnt(log, marks)[0] for marks in read_marks(folder)[:2]] == [120, 180]
+    assert (folder.format_version, roll_back(model, None).version) == (5, "94c5c515a90b")
 
 
 def test_adding_questions_to_an_earlier_model_leaves_its_format(released, tmp_path):

@@ -12,13 +12,9 @@ from edformer.model.additions import add_questions
 from edformer.model.earlier import EARLIER
 from edformer.model.folder import read_folder
 from edformer.server.pool import fingerprint
+from tests.commands import files_of
 
 HEADER = "question_id,part,tags,correct_answer\n"
-
-
-@pytest.fixture
-def folder(model_path, tmp_path):
-    return shutil.copytree(model_path, tmp_path / "model")
 
 
 def add(folder, text, *flags):
@@ -32,10 +28,6 @@ def add_skills(folder, text, *arguments):
     file.write_text(text)
     command = ["add-questions", str(folder), *arguments, "--skills", str(file)]
     return CliRunner().invoke(app, command, catch_exceptions=False)
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_a_mistyped_id_in_a_file_of_titles_is_named(folder):
@@ -60,7 +52,7 @@ def test_a_new_question_is_known_ranked_by_its_tag_and_predicted_from_its_tags(f
 
 def test_only_the_catalogue_and_the_version_change_and_a_service_would_notice(folder):
     (folder / "notes.txt").write_text("mine")
-    old, files, seen = read_folder(folder), contents(folder), fingerprint(folder)
+    old, files, seen = read_folder(folder), files_of(folder), fingerprint(folder)
     said = add(folder, HEADER + "new,9,3;fresh,7\n41,,5,\n").stderr
     new = read_folder(folder)
     assert new.catalogue.questions == old.catalogue.questions | {
@@ -70,8 +62,8 @@ def test_only_the_catalogue_and_the_version_change_and_a_service_would_notice(fo
     assert new.catalogue.lectures == old.catalogue.lectures
     assert new.version != old.version
     assert fingerprint(folder) not in (seen, ())
-    changed = {path.name for path, _ in files.items() ^ contents(folder).items() if EARLIER not in path.parts}
-    assert contents(folder / EARLIER / "1") | {Path("notes.txt"): b"mine"} == files
+    changed = {path.name for path, _ in files.items() ^ files_of(folder).items() if EARLIER not in path.parts}
+    assert files_of(folder / EARLIER / "1") | {Path("notes.txt"): b"mine"} == files
     assert changed == {"catalogue.json", "config.json"}
     summary, *notes = said.splitlines()
     assert summary == f"Added 1 questions and updated 1. The model's version is {new.version}."
@@ -115,11 +107,11 @@ def test_skills_change_without_questions_and_outlast_later_questions(folder):
 
 def test_a_skill_comes_with_its_first_question_unless_it_closes_a_circle_with_the_models(folder):
     add_skills(folder, "skill_id,requires\n1,0\n")
-    files, questions = contents(folder), folder.parent / "new.csv"
+    files, questions = files_of(folder), folder.parent / "new.csv"
     questions.write_text("id,tags\nnew,fresh\n")
     with pytest.raises(EdFormerError, match=r"skills\.csv, line 3: .* circle.* already holds those of '1'"):
         add_skills(folder, "skill_id,requires\nfresh,1\n0,fresh\n", str(questions))
-    assert contents(folder) == files
+    assert files_of(folder) == files
     add_skills(folder, "skill_id,requires\nfresh,1\n", str(questions))
     assert read_folder(folder).catalogue.skills["fresh"] == Skill(None, ("1",))
 
@@ -153,8 +145,8 @@ def test_bad_input_is_named_and_changes_nothing(folder, text, flags, cause):
 
 def test_a_failure_while_writing_leaves_the_old_model(folder):
     shutil.rmtree(folder / "saved_model")
-    files = contents(folder)
+    files = files_of(folder)
     with pytest.raises(FileNotFoundError):
         add(folder, HEADER + "new,1,1,0\n")
-    assert contents(folder) == files
+    assert files_of(folder) == files
     assert {path.name for path in folder.parent.iterdir()} == {"model", "new.csv"}

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -13,14 +14,24 @@ from edformer.errors import EdFormerError
 from edformer.logs.skills import SkillRow
 from edformer.model.additions import add_questions
 from edformer.model.folder import read_folder
+from tests.commands import files_of, run
 
 
 def arguments(log, out):
     return ["train", str(log), "--out", str(out), "--preset=baby", "--epochs=20", "--patience=20"]
 
 
-def files_of(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+@pytest.fixture
+def runs(monkeypatch, model_path):
+    """The data and settings of each training run, which gives the trained model at once."""
+    noted = []
+
+    def train(data, out, settings, *rest):
+        noted.append((data, settings))
+        return read_folder(model_path)
+
+    monkeypatch.setattr("edformer.training.run.train", train)
+    return noted
 
 
 def test_a_killed_run_leaves_the_earlier_model_and_resumes_to_the_unbroken_result(
@@ -77,8 +88,8 @@ def test_running_out_of_room_gives_a_message_and_leaves_the_earlier_model(
 @pytest.mark.parametrize(
     ("rows", "flags", "message"),
     [
-        ([(n % 9, n % 2) for n in range(99)], [], "99 answered questions: training needs at least 100"),
-        ([(1, n % 2) for n in range(200)], [], "only one learner: training needs at least 2"),
+        ([(n % 9, n % 2) for n in range(99)], [], "99 answered questions: .* at least 100.*edformer init"),
+        ([(1, n % 2) for n in range(200)], [], "only one learner: training needs at least 2.*edformer init"),
         ([(n % 9, 1) for n in range(200)], [], "every answer in the log is right"),
         ([(n % 9, 0) for n in range(200)], [], "every answer in the log is wrong"),
         ([], ["--preset=huge"], "no preset 'huge'"),
@@ -102,35 +113,46 @@ def test_a_mistake_says_what_is_needed_and_writes_nothing(tmp_path, monkeypatch,
     ("header", "flags", "current_gap"),
     [("answered_at", [], False), ("answered_at", ["--current-gap"], True), ("start_time", [], None)],
 )
-def test_times_that_mark_the_answer_turn_the_current_gap_off(
-    tmp_path, monkeypatch, header, flags, current_gap
-):
+def test_times_that_mark_the_answer_turn_the_current_gap_off(tmp_path, runs, header, flags, current_gap):
     lines = (f"{n % 40},{n % 7},{1_700_000_000 + n},{n % 3 % 2}\n" for n in range(2000))
     (tmp_path / "log.csv").write_text("".join([f"user,item,{header},correct\n", *lines]))
-    runs = []
-    monkeypatch.setattr(
-        "edformer.training.run.train", lambda data, out, settings, *rest: runs.append(settings)
-    )
     CliRunner().invoke(
         app, [*arguments(tmp_path / "log.csv", tmp_path / "model"), *flags], catch_exceptions=False
     )
-    assert [settings.current_gap for settings in runs] == [current_gap]
+    assert [settings.current_gap for _, settings in runs] == [current_gap]
 
 
 def test_fine_tuning_keeps_the_bases_titles_and_skills_and_takes_new_ones(
-    simulated, model_path, tmp_path, monkeypatch
+    simulated, model_path, tmp_path, runs
 ):
     base = shutil.copytree(model_path, tmp_path / "base")
     rows = {"1": SkillRow("", "Sums", (("0",),)), "2": SkillRow("", "Tables", (("1",),))}
     add_questions(base, {"41": Content(title="007", retired=True)}, rows)
     (skills := tmp_path / "skills.csv").write_text("skill_id,name\n2,Products\n")
-    runs = []
-    monkeypatch.setattr("edformer.training.run.train", lambda data, *rest: runs.append(data.dataset))
     flags = ["--from", str(base), "--skills", str(skills)]
     CliRunner().invoke(
         app, [*arguments(simulated / "test.csv", tmp_path / "model"), *flags], catch_exceptions=False
     )
     old = read_folder(base).catalogue
-    assert [run.catalogue for run in runs] == [
+    assert [data.dataset.catalogue for data, _ in runs] == [
         replace(old, skills=old.skills | {"2": Skill("Products", ("1",))})
     ]
+
+
+def test_training_on_noise_onto_a_good_model_warns_of_all_that_is_lost_and_keeps_it(folder, tmp_path):
+    outcomes = np.random.default_rng(0).integers(2, size=3000)
+    lines = (f"{n % 30},{n % 7},{outcome}\n" for n, outcome in enumerate(outcomes))
+    (tmp_path / "log.csv").write_text("".join(["user,item,correct\n", *lines]))
+    files = files_of(folder)
+    said = run(*arguments(tmp_path / "log.csv", folder), "--max-steps=2").stderr
+    assert "will lose 20 of its 20 skills" in said
+    assert "no better than a constant guess" in said
+    assert "clearly worse than the one that it replaced" in said
+    run("rollback", folder)
+    assert files.items() < files_of(folder).items()
+
+
+def test_as_good_a_model_with_the_same_skills_gets_no_warning(simulated, folder, runs):
+    said = run(*arguments(simulated / "train.csv", folder), "--questions", simulated / "questions.csv").stderr
+    assert runs
+    assert "warning" not in said

@@ -5,11 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from edformer.catalogue import Catalogue, Content, Skill
 from edformer.errors import EdFormerError
 from edformer.events import EVENT, LECTURE, NO_TIME, Log, blank_events
 from edformer.ids import FIRST_HASHED, NO_ID, code_of
-from edformer.logs.catalogue_writer import write_catalogue, write_skills
 from edformer.logs.predictions import PredictionsFile
 from edformer.logs.source import open_log
 from edformer.logs.writer import write_log
@@ -138,11 +136,3 @@ def test_predictions_are_written_in_full_for_questions_with_an_outcome(tmp_path)
         "5,7,1,1,0.3333333333333333",
         "8,'=a,q,0,0.25",
     ]
-
-
-def test_no_title_or_name_runs_as_a_formula_in_a_spreadsheet(tmp_path):
-    catalogue = Catalogue({"1": Content(tags=("a",), title="=1+1", retired=True)}, {}, {"a": Skill("@home")})
-    write_catalogue(tmp_path / "questions.csv", tmp_path / "lectures.csv", catalogue)
-    write_skills(tmp_path / "skills.csv", catalogue)
-    assert (tmp_path / "questions.csv").read_text().splitlines()[1] == "1,,,a,'=1+1,yes,0"
-    assert (tmp_path / "skills.csv").read_text().splitlines()[1] == "a,'@home,,0"

@@ -18,7 +18,7 @@ class Proxy:
     """Each connection goes to one of `targets`, which are ports. Runs during a `with`."""
 
     def __init__(self, targets: Sequence[int], seed: int) -> None:
-        self._targets, self._random = targets, random.Random(seed)
+        self.targets, self._random = targets, random.Random(seed)
         self._listener = socket.create_server((HOST, 0))
         self.port: int = self._listener.getsockname()[1]
         self.rate = 0.0
@@ -62,7 +62,7 @@ class Proxy:
                 client.write(piece)
 
         with suppress(OSError, asyncio.CancelledError):
-            from_server, server = await asyncio.open_connection(HOST, self._random.choice(self._targets))
+            from_server, server = await asyncio.open_connection(HOST, self._random.choice(self.targets))
             directions = [asyncio.create_task(direction()) for direction in (requests, replies)]
             try:
                 await asyncio.wait(directions, return_when=asyncio.FIRST_COMPLETED)

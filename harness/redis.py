@@ -14,7 +14,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlencode
@@ -23,8 +22,11 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from harness.tools import tool
+
 HOST = "127.0.0.1"
 SLOTS = 16_384
+SERVER = os.environ.get("EDFORMER_TEST_SERVER", "redis-server")  # or valkey-server
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Options:
     password: str | None = None
     tls: Certificates | None = None  # clients must present a certificate too
     config: Sequence[str] = ()  # more lines of redis.conf
+    server: str = SERVER
 
     @property
     def tls_files(self) -> dict[str, str]:
@@ -86,12 +89,6 @@ def free_port() -> int:
             return port
 
 
-@cache
-def _executable() -> str:
-    script = Path(__file__).parents[1] / "scripts" / "redis"
-    return subprocess.run([script], check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
-
-
 def _quoted(text: object) -> str:
     return '"' + "".join(f"\\x{byte:02x}" for byte in str(text).encode()) + '"'
 
@@ -113,6 +110,41 @@ class Deployment:
         """Bytes, over all primaries."""
         reports = [node.info() for node in self.nodes]
         return sum(report["used_memory"] for report in reports if report["role"] == "master")
+
+    def pairs(self) -> list[tuple["Redis", "Redis"]]:
+        """Each primary with its one replica, once every node is in such a pair."""
+        found: list[tuple[Redis, Redis]] = []
+
+        def linked() -> bool:
+            states = {node: node.call("INFO", "replication") for node in self.nodes}
+            online = {node: state["slave0"] for node, state in states.items() if "slave0" in state}
+            found[:] = [
+                (primary, replica)
+                for primary, link in online.items()
+                for replica, state in states.items()
+                if (link["port"], link["state"], state.get("master_link_status"))
+                == (replica.port, "online", "up")
+            ]
+            return 2 * len(found) == len(self.nodes) and self.is_formed()
+
+        wait_until(linked, "every primary to have its replica", 120)
+        return found
+
+    def is_formed(self) -> bool:
+        return True
+
+    def promote(self, replica: "Redis") -> None:
+        """Makes it the primary, without telling the old one and without waiting for what that has."""
+        raise NotImplementedError
+
+    def await_promotion(self, replica: "Redis") -> None:
+        """The same after its primary has died, by the deployment's own means if it has any."""
+        self.promote(replica)
+
+    def rejoin(self, old_primary: "Redis") -> None:
+        """Lets it become the replica of the new one."""
+        old_primary.restart()
+        old_primary.mend_links()
 
     def kill(self) -> None:
         """SIGKILL."""
@@ -165,7 +197,7 @@ class Redis(Deployment):
             names = "tls-ca-cert-file", "tls-cert-file", "tls-key-file"
             lines += [f"{n} {_quoted(f)}" for n, f in zip(names, options.tls_files.values(), strict=True)]
         (self.folder / "redis.conf").write_text("\n".join([*lines, *options.config, ""]))
-        self._command = [_executable(), str(self.folder / "redis.conf"), *(["--sentinel"] * sentinel)]
+        self._command = [tool(options.server), str(self.folder / "redis.conf"), *(["--sentinel"] * sentinel)]
         self._process: subprocess.Popen[bytes] | None = None
         self._start(self.restart)
 
@@ -174,6 +206,22 @@ class Redis(Deployment):
 
     def info(self) -> dict[str, Any]:
         return dict(self.call("INFO"))
+
+    def follow(self, primary: "Redis | None") -> None:
+        """Its role lasts through a restart."""
+        self.call("REPLICAOF", *((HOST, primary.port) if primary else ("NO", "ONE")))
+        self.call("CONFIG", "REWRITE")
+
+    def await_role(self, role: str) -> None:
+        wait_until(lambda: self.call("INFO", "replication")["role"] == role, f"a node to become {role}", 120)
+
+    def break_links(self) -> None:
+        """Its replicas get nothing more until `mend_links`."""
+        self.call("ACL", "SETUSER", "default", "-psync", "-sync")
+        self.call("CLIENT", "KILL", "TYPE", "replica")
+
+    def mend_links(self) -> None:
+        self.call("ACL", "SETUSER", "default", "+@all")
 
     def freeze(self) -> None:
         """The process keeps its connections and answers nothing until `thaw`."""
@@ -208,12 +256,14 @@ class Redis(Deployment):
 
 
 class Cluster(Deployment):
-    """Three primaries, each with a third of the slots."""
+    """Three primaries, each with a third of the slots, and with `replicated` a replica for each."""
 
-    def __init__(self, options: Options = PLAIN) -> None:
+    def __init__(self, options: Options = PLAIN, replicated: bool = False) -> None:
         self.nodes = []
         self._options = options
         self._start(self._form)
+        if replicated:
+            self._start(self._replicate)
         self.url = _url("+cluster", self.nodes, options)
 
     def restart(self) -> None:
@@ -222,6 +272,12 @@ class Cluster(Deployment):
 
     def is_formed(self) -> bool:
         return all(b"cluster_state:ok" in node.call("CLUSTER", "INFO") for node in self.nodes)
+
+    def promote(self, replica: Redis) -> None:
+        replica.call("CLUSTER", "FAILOVER", "TAKEOVER")
+
+    def await_promotion(self, replica: Redis) -> None:
+        replica.await_role("master")
 
     def add_node(self) -> Redis:
         """A node with no slots, which has been introduced to the others."""
@@ -239,6 +295,17 @@ class Cluster(Deployment):
             slots = third * SLOTS // 3, (third + 1) * SLOTS // 3 - 1
             self.add_node().call("CLUSTER", "ADDSLOTSRANGE", *slots)
         self.restart()
+
+    def _replicate(self) -> None:
+        primaries = {self.add_node(): node.call("CLUSTER", "MYID") for node in self.nodes[:3]}
+        wait_until(self.is_formed, "the new nodes to learn who has which slots")
+        for replica, primary_id in primaries.items():
+            replica.call("CLUSTER", "REPLICATE", primary_id)
+        self.pairs()
+        wait_until(
+            lambda: all(node.call("CLUSTER", "NODES").count(b"slave") == 3 for node in self.nodes),
+            "all to know",
+        )
 
 
 class Sentinel(Deployment):
@@ -260,6 +327,12 @@ class Sentinel(Deployment):
     def primary(self) -> Redis:
         _, port = self.sentinels[-1].call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.NAME)
         return next(node for node in self.nodes if node.port == int(port))
+
+    def is_formed(self) -> bool:
+        return all(map(self._knows_all, self.sentinels)) and self.primary.info()["role"] == "master"
+
+    def await_promotion(self, replica: Redis) -> None:
+        wait_until(lambda: self.primary is replica, "a failover", 120)
 
     def wait_until_replicated(self) -> None:
         """Until a failover is possible, and would lose nothing written so far."""
@@ -284,7 +357,7 @@ class Sentinel(Deployment):
             *([f"sentinel auth-pass {self.NAME} {_quoted(options.password)}"] if options.password else []),
         ]
         for _ in range(3):
-            watching = Options(password=sentinel_password, tls=options.tls, config=config)
+            watching = replace(options, password=sentinel_password, config=config)
             self.sentinels.append(Redis(watching, sentinel=True))
 
     def _knows_all(self, sentinel: Redis) -> bool:

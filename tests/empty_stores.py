@@ -16,8 +16,14 @@ def certificates(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_redis():
-    """Shared by all tests, like the two below. A test that harms a server starts its own."""
+    """Shared by all tests, like those below. A test that harms a server starts its own."""
     with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_valkey():
+    with Redis(Options(server="valkey-server")) as server:
         yield server
 
 
@@ -36,7 +42,7 @@ def shared_sentinel(certificates):
 
 @pytest.fixture(params=["sqlite", "redis"])
 def store_url(request, tmp_path):
-    """Parametrise it indirectly with "cluster" or "sentinel" for those."""
+    """Parametrise it indirectly with "cluster", "sentinel" or "valkey" for those."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path}/store.db"
     url = request.getfixturevalue(f"shared_{request.param}").url

@@ -38,7 +38,7 @@ class Watched:
     """A real store, whose calls and bytes are counted, and which lets a rival act just before a write."""
 
     def __init__(self, store):
-        self.store, self.keys = store, store.keys
+        self.store, self.keys, self.confirm = store, store.keys, store.confirm
         self.before_write = lambda writes: None
         self.reset()
 

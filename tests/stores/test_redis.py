@@ -81,10 +81,23 @@ def test_a_full_server_refuses_growth_whole_still_erases_and_recovers(store, pri
         for writes in growing, [Write("new", ABSENT, b"1", {})]:
             with pytest.raises(Unavailable, match="it is full"):
                 store.write(writes)
+        store.ping()
+        assert all(store.confirm({"u:0": b"1", "new": ABSENT}))
         assert store.read(READS) == WRITTEN
         assert all(store.write([Write("u:0", b"1", ABSENT, {}), Write("u:1", b"1", b"2", {"x": b"-"})]))
         assert store.read(READS[:2]) == [Found(ABSENT, [None]), Found(b"2", [b"-"])]
     assert all(store.write(growing[2:]))
+
+
+def test_a_ping_notices_any_one_primary_that_refuses_writes(store, primaries):
+    for node in primaries:
+        node.call("CONFIG", "SET", "min-replicas-to-write", 2)
+        try:
+            with pytest.raises(Unavailable, match="NOREPLICAS"):
+                store.ping()
+        finally:
+            node.call("CONFIG", "SET", "min-replicas-to-write", 0)
+        store.ping()
 
 
 def test_a_frozen_server_times_out_and_its_late_replies_reach_nobody(deployment, primaries, store):

@@ -34,9 +34,9 @@ class Interrupted:
         self.sharded, self.primaries, self.close = nodes.sharded, nodes.primaries, nodes.close
         self._run, self.before = nodes.run, lambda commands: None
 
-    def run(self, keys, commands):
+    def run(self, keys, commands, wait=None):
         self.before(commands)
-        return self._run(keys, commands)
+        return self._run(keys, commands, wait)
 
     def before_trip(self, number, action):
         trips = count()
@@ -234,10 +234,23 @@ def user_with(deployment, commands, *patterns):
 def test_the_documented_commands_are_enough(deployment, directly):
     directly.create(KEYS)
     with user_with(deployment, RECORD_COMMANDS + INDEX_COMMANDS, "*") as limited:
+        limited.ping()
         assert listed(limited) == KEYS
         assert create(limited)
         assert erase(limited, KEYS[0])
         assert directly.entries() == [*KEYS[1:], "u:a"]
+
+
+def test_a_user_is_ready_with_the_rights_of_the_release_and_not_without_one_that_a_write_needs(
+    deployment, nodes
+):
+    with user_with(deployment, RELEASED_COMMANDS, "*") as limited:
+        limited.ping()
+    for lacking in "eval", "evalsha", "hmget", "hget", "hset", "hdel", "del", "pexpire":
+        commands = set(RELEASED_COMMANDS) - {lacking}
+        with user_with(deployment, commands, "*") as limited, pytest.raises(Unavailable, match="ACL"):
+            limited.ping()
+    assert not any(node.call("DBSIZE") for node in deployment.nodes)
 
 
 def test_a_user_without_index_commands_writes_hides_nobody_and_leaves_no_id(deployment, other, directly):

@@ -9,7 +9,7 @@ from redis.crc import key_slot
 from edformer.errors import Unavailable
 from edformer.stores.store import ABSENT, Found, Read, Write
 from edformer.stores.urls import open_store
-from harness.redis import HOST, Cluster, Options, Sentinel, wait_until
+from harness.redis import HOST, SLOTS, Cluster, Options, Sentinel, wait_until
 
 KEYS = [f"u:{i}" for i in range(30)]
 
@@ -88,6 +88,17 @@ def test_the_index_can_be_used_while_its_slot_moves(cluster, store):
     assert store.ordered_keys("u:", None, 100) == sorted([*KEYS[1:], "u:new"])
 
 
+def test_a_slot_can_move_to_a_node_that_had_none():
+    with Cluster() as cluster, closing(open_store(cluster.url)) as store:
+        store.ping()
+        source, target = cluster.nodes[slot_of("g:1") * 3 // SLOTS], cluster.add_node()
+        wait_until(cluster.is_formed, "the new node to learn who has which slots")
+        target.call("CLUSTER", "SETSLOT", slot_of("g:1"), "IMPORTING", source.call("CLUSTER", "MYID"))
+        source.call("CLUSTER", "SETSLOT", slot_of("g:1"), "MIGRATING", target.call("CLUSTER", "MYID"))
+        advance(store, ABSENT, b"1", ["g:1"])
+        assert target.call("DBSIZE") == 1
+
+
 def test_a_killed_node_makes_calls_unavailable_until_it_restarts(cluster, store):
     cluster.nodes[0].kill()
     with pytest.raises(Unavailable):
@@ -119,8 +130,7 @@ def test_a_sentinel_failover_keeps_what_was_replicated_and_loses_what_was_not():
         advance(store, ABSENT, b"1")
         deployment.wait_until_replicated()
         primary, replica = deployment.nodes
-        primary.call("ACL", "SETUSER", "default", "-psync", "-sync")  # so that the broken link stays broken
-        primary.call("CLIENT", "KILL", "TYPE", "replica")
+        primary.break_links()
         advance(store, ABSENT, b"1", ["acknowledged alone"])
         deployment.sentinels[0].kill()
         primary.kill()

@@ -106,6 +106,24 @@ def test_a_held_write_lock_times_out_writes_but_not_reads(path):
         assert store.write([write]) == [True]
 
 
+def test_a_file_that_cannot_be_written_opens_is_not_ready_and_recovers(path):
+    def set_write_version(version):  # SQLite only reads a file whose version it does not know, even for root
+        with path.open("r+b") as file:
+            file.seek(18)
+            file.write(bytes([version]))
+
+    with opened(path) as store:
+        store.write([Write("a", ABSENT, b"1", {})])
+    set_write_version(3)
+    with opened(path) as store:
+        assert store.read([Read("a", ())]) == [Found(b"1", [])]
+        with pytest.raises(Unavailable, match="readonly"):
+            store.ping()
+        set_write_version(2)
+        store.ping()
+        assert store.write([Write("a", b"1", b"2", {})]) == [True]
+
+
 def test_expired_records_are_deleted_as_writes_go_by(path):
     with opened(path) as store:
         store.write([Write(f"g:{i}", ABSENT, b"1", {"x": b"1"}, lifetime=0.01) for i in range(100)])

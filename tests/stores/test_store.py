@@ -15,7 +15,9 @@ from edformer.stores.store import ABSENT, Found, Read, Record, Write
 from edformer.stores.urls import open_store
 from harness.redis import wait_until
 
-pytestmark = pytest.mark.parametrize("store_url", ["sqlite", "redis", "cluster", "sentinel"], indirect=True)
+pytestmark = pytest.mark.parametrize(
+    "store_url", ["sqlite", "redis", "cluster", "sentinel", "valkey"], indirect=True
+)
 
 ODD_KEYS = ["", "{", "}", "{}", "{}}", "{a}", "a{b}c", "a*", "a?", "a[b]", "a\\", "a\\*", "ab", "a%", "a_"]
 ODD_KEYS += ["a\0", "a\0b", "a b\r\n", "a'\"", "aé", "a\U0010ffff", "a\ud800", "A", "7", "07", "x" * 5000]
@@ -54,6 +56,13 @@ def test_a_stale_write_fails_alone(store):
 def test_a_repeated_write_or_erasure_succeeds(store):
     for write in Write("a", ABSENT, b"1", {"x": b"1"}), Write("a", b"1", ABSENT, {}):
         assert store.write([write]) == store.write([write]) == [True]
+
+
+def test_confirming_changes_nothing(store):
+    store.write([Write("a", ABSENT, b"1", {"x": b"1"})])
+    assert (store.confirm({"a": b"1", "b": ABSENT}), store.confirm({})) == ([True, True], [])
+    assert store.read_whole(["a", "b"]) == [Record(b"1", {"x": b"1"}), Record(ABSENT, {})]
+    assert list(store.keys("")) == ["a"]
 
 
 def test_an_erased_record_comes_back_without_its_fields(store):

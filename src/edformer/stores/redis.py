@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from concurrent.futures import wait
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent import futures
 from contextlib import contextmanager
-from hashlib import sha1
 from itertools import compress
 from typing import Any
 
@@ -16,67 +15,30 @@ from edformer.stores.redis_backfill import Backfill, is_due
 from edformer.stores.redis_index import Index, member
 from edformer.stores.redis_keys import Names, scan
 from edformer.stores.redis_nodes import FAILURES, Command, Nodes, checked
+from edformer.stores.redis_replicas import ReplicaWait
+from edformer.stores.redis_scripts import CONFIRM, PROBE, PROBE_SHA, WRITE, WRITE_SHA
 from edformer.stores.store import ABSENT, ORDERED, Found, Read, Record, Write
 
 BACKFILL_WAIT = 5  # seconds that a listing waits for the index to be made
 
-# ARGV: expected version, lifetime in ms or '', index of the last value, then '_v', version, name, value, ...
-# and the names to remove. If KEYS[2] is given, it is the index, and the record's entry in it comes last.
-# It returns 0 for a version that was not expected, 1 once it has written, and 2 if that was done before.
-_WRITE = b"""
-local key, last, version = KEYS[1], tonumber(ARGV[3]), ARGV[5]
-local entry = KEYS[2] and table.remove(ARGV)
-local function index(command, ...) -- an index that the user's ACL forbids to keep true is deleted
-  if entry and type(redis.pcall(command, KEYS[2], ...)) == 'table' then redis.call('DEL', KEYS[2]) end
-end
-
-local current = redis.call('HGET', key, '_v') or ''
-if current ~= version and current ~= ARGV[1] then return 0 end
-if version == '' then
-  redis.call('DEL', key) -- even a hash that has lost its version
-  index('ZREM', entry)
-  return 1
-end
-if current == version then return 2 end
-
-local function apply(command, from, to)
-  for i = from, to, 2000 do -- unpack fails near 8,000 values
-    local reply = redis.pcall(command, key, unpack(ARGV, i, math.min(i + 1999, to)))
-    if type(reply) == 'table' then return reply end
-  end
-end
-local function growth()
-  local bytes = 0
-  for i = 4, last, 2 do bytes = bytes + #ARGV[i + 1] - redis.call('HSTRLEN', key, ARGV[i]) end
-  for i = last + 1, #ARGV do bytes = bytes - redis.call('HSTRLEN', key, ARGV[i]) end
-  return bytes
-end
-
--- A full server refuses only a script's first write, so nothing is left half done.
-local failure = apply('HSET', 4, last)
-if failure and string.find(failure.err, 'OOM') and growth() <= 0 then
-  redis.call('HDEL', key, '_') -- removes nothing, and is a first write that a full server allows
-  failure = apply('HSET', 4, last)
-end
-failure = failure or apply('HDEL', last + 1, #ARGV)
-if failure then return failure end
-if ARGV[2] ~= '' then redis.call('PEXPIRE', key, ARGV[2]) end
-index('ZADD', 0, entry)
-return 1
-"""
-_WRITE_SHA = sha1(_WRITE, usedforsecurity=False).hexdigest()
+_PING_KEYS = [f"ping {number}" for number in range(128)]  # they spread over a Cluster's nodes
 
 _HINTS = {
     exceptions.AuthenticationError: "the user name or password is missing or wrong",
     exceptions.OutOfMemoryError: "it is full",
+    exceptions.ReadOnlyError: "it is a replica, not the primary",
+    exceptions.NoPermissionError: "the user's ACL lacks a right that EdFormer needs",
     exceptions.MovedError: "it is part of a Cluster, so its URL needs redis+cluster://",
 }
 
 
 class RedisStore:
-    def __init__(self, nodes: Nodes, prefix: str, name: str, secrets: Sequence[str]) -> None:
+    def __init__(
+        self, nodes: Nodes, prefix: str, name: str, secrets: Sequence[str], wait: ReplicaWait | None = None
+    ) -> None:
         """`name` stands for the store in messages, and `secrets` are kept out of them."""
         self._nodes = nodes
+        self._wait = wait
         self._names = Names(prefix)
         self._index = Index(nodes, self._names)
         self._backfill = Backfill(nodes, self._names, self._index)
@@ -108,6 +70,12 @@ class RedisStore:
                 return self._write_apart_from_index(writes)
             return list(map(bool, self._write(writes, self._names.index)))
 
+    def confirm(self, versions: Mapping[str, bytes]) -> list[bool]:
+        names = list(map(self._names.of, versions))
+        commands = [("EVAL", CONFIRM, 1, *pair) for pair in zip(names, versions.values(), strict=True)]
+        with self._reporting():
+            return list(map(bool, checked(self._nodes.run(names, commands, self._wait)))) if names else []
+
     def keys(self, prefix: str) -> Iterator[str]:
         with self._reporting():
             return iter({key for step in scan(self._nodes, self._names, prefix) for key in step})
@@ -117,7 +85,7 @@ class RedisStore:
             keys, mark = self._index.page(prefix, after, limit)
             if mark is None:
                 backfill = self._backfill.start(None)
-                if wait([backfill], BACKFILL_WAIT).done:
+                if futures.wait([backfill], BACKFILL_WAIT).done:
                     backfill.result()  # raises what made it fail
                 keys, mark = self._index.page(prefix, after, limit)
             elif is_due(mark):
@@ -127,8 +95,12 @@ class RedisStore:
         return keys
 
     def ping(self) -> None:
-        # A node answers PING even while its Cluster is down. These keys spread over the nodes.
-        self.read([Read(f"ping {i}", ()) for i in range(32)])
+        self.read([Read(key, ()) for key in _PING_KEYS])  # a node answers PING even while its Cluster is down
+        with self._reporting():
+            names = self._nodes.one_for_each(list(map(self._names.of, _PING_KEYS)))
+            scripts = ("EVAL", PROBE), ("EVALSHA", PROBE_SHA)
+            commands = [(*script, 1, name) for script in scripts for name in names]
+            checked(self._nodes.run(names * 2, commands, self._wait))
 
     def close(self) -> None:
         self._backfill.stop()
@@ -141,23 +113,26 @@ class RedisStore:
 
         def send(places: Sequence[int], script: Command, index: bytes | None) -> None:
             commands = [(*script, *_script_arguments(names[i], writes[i], index)) for i in places]
-            for i, reply in zip(places, self._nodes.run([names[i] for i in places], commands), strict=True):
+            received = self._nodes.run([names[i] for i in places], commands, self._wait)
+            for i, reply in zip(places, received, strict=True):
                 replies[i] = reply
 
         if writes:
-            send(range(len(writes)), ("EVALSHA", _WRITE_SHA), index)
+            send(range(len(writes)), ("EVALSHA", WRITE_SHA), index)
         # A server forgets its scripts when it restarts. EVAL runs the script and teaches it again.
         if again := [i for i, reply in enumerate(replies) if type(reply) is exceptions.NoScriptError]:
-            send(again, ("EVAL", _WRITE), index)
+            send(again, ("EVAL", WRITE), index)
         # An ACL may allow the records' keys and not the index's.
         if again := [i for i, reply in enumerate(replies) if type(reply) is exceptions.NoPermissionError]:
-            send(again, ("EVAL", _WRITE), None)
+            send(again, ("EVAL", WRITE), None)
         return checked(replies)
 
     def _write_apart_from_index(self, writes: Sequence[Write]) -> list[bool]:
         """An entry comes before its record and goes after it, so a crash in between hides no record."""
         with self._index.deleted_if_forbidden():
-            self._index.add([write.key for write in filter(_changes_index, writes) if write.version])
+            self._index.add(
+                [write.key for write in filter(_changes_index, writes) if write.version], self._wait
+            )
         replies = self._write(writes, None)
         applied = filter(_changes_index, compress(writes, [reply == 1 for reply in replies]))
         with self._index.deleted_if_forbidden():

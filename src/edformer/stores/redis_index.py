@@ -13,6 +13,7 @@ from redis.exceptions import NoPermissionError
 
 from edformer.stores.redis_keys import Names
 from edformer.stores.redis_nodes import Command, Nodes, checked
+from edformer.stores.redis_replicas import ReplicaWait
 
 BEGUN, COMPLETE = b"\xfe", b"\xff"
 """How the marks start: of a backfill that has begun, and of an index that has every key."""
@@ -42,8 +43,10 @@ class Index:
         mark = later[0] if earlier and later else None
         return [one.decode("utf-8", "surrogatepass") for one in found], mark
 
-    def add(self, keys: Sequence[str]) -> None:
-        self._change(dict.fromkeys(keys, True))
+    def add(self, keys: Sequence[str], wait: ReplicaWait | None) -> None:
+        if keys:
+            entries = [part for key in keys for part in (0, member(key))]
+            checked(self._nodes.run([self._name], [("ZADD", self._name, *entries)], wait))
 
     def settle(self, existing: Mapping[str, bool]) -> None:
         """Adds or removes each key, by whether its record existed a moment ago.

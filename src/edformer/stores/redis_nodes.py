@@ -6,7 +6,7 @@ Cluster too (`benchmarks/cluster.py`), so commands are packed by hiredis and wri
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import Any, Protocol, Self
 
@@ -15,14 +15,26 @@ from redis import Connection, ConnectionPool, Redis, RedisCluster, Sentinel
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode
 from redis.crc import key_slot
-from redis.exceptions import AskError, ClusterDownError, RedisClusterException, RedisError, ResponseError
+from redis.exceptions import (
+    AskError,
+    ClusterDownError,
+    MovedError,
+    RedisClusterException,
+    RedisError,
+    ResponseError,
+)
 from redis.retry import Retry
+
+from edformer.stores.redis_replicas import ReplicaWait
 
 Address = tuple[str, int]
 Command = tuple[Any, ...]
 Settings = dict[str, Any]  # keyword arguments of redis-py's clients
 
 FAILURES = (RedisError, RedisClusterException, OSError)
+
+_REDIRECTS = 5  # that one command follows in a Cluster
+_MAYBE_REPLACED = "READONLY", "MASTERDOWN", "NOREPLICAS"  # what a former primary answers
 
 _CLIENT: Settings = {
     "protocol": 2,
@@ -36,8 +48,13 @@ class Nodes(Protocol):
     sharded: bool
     """Whether keys lie on several servers, so that a script can touch only one."""
 
-    def run(self, keys: Sequence[bytes], commands: Sequence[Command]) -> list[Any]:
+    def run(
+        self, keys: Sequence[bytes], commands: Sequence[Command], wait: ReplicaWait | None = None
+    ) -> list[Any]:
         """The reply to each command, from its key's server. An error reply is returned, not raised."""
+
+    def one_for_each(self, keys: Sequence[bytes]) -> list[bytes]:
+        """One of these keys for each server that would hold any."""
 
     def primaries(self) -> AbstractContextManager[list[ConnectionPool]]:
         """The servers that hold the keys. Fails if keys may have moved between them meanwhile."""
@@ -64,8 +81,24 @@ def checked(replies: list[Any]) -> list[Any]:
     return replies
 
 
-def _send(connection: Connection, commands: Sequence[Command]) -> None:
-    connection.send_packed_command([b"".join(map(pack_command, commands))], check_health=False)
+def _exchange(
+    shares: Mapping[ConnectionPool, Sequence[Command]], wait: ReplicaWait | None
+) -> dict[ConnectionPool, list[Any]]:
+    """Every server gets its commands before any reply is awaited."""
+    with ExitStack() as stack:
+        connections = {pool: stack.enter_context(borrow(pool)) for pool in shares}
+        for pool, connection in connections.items():
+            connection.send_packed_command([b"".join(map(pack_command, shares[pool]))], check_health=False)
+        replies = {pool: [_receive(connections[pool]) for _ in share] for pool, share in shares.items()}
+        if wait:  # a script replies with a number, and so does ZADD
+            wait({pool: connections[pool] for pool in shares if int in map(type, replies[pool])})
+    return replies
+
+
+def _may_be_replaced(reply: Any) -> bool:
+    if not isinstance(reply, ResponseError):
+        return False
+    return f"{reply.status_code or ''}{reply}".startswith(_MAYBE_REPLACED)
 
 
 def _receive(connection: Connection) -> Any:
@@ -101,10 +134,21 @@ class Server:
         sentinel = Sentinel(addresses, sentinel_kwargs=_CLIENT | watchers)
         return cls(sentinel.master_for(name, **_CLIENT, **settings), sentinel.sentinels)
 
-    def run(self, keys: Sequence[bytes], commands: Sequence[Command]) -> list[Any]:
-        with borrow(self._pool) as connection:
-            _send(connection, commands)
-            return [_receive(connection) for _ in commands]
+    def run(
+        self, keys: Sequence[bytes], commands: Sequence[Command], wait: ReplicaWait | None = None
+    ) -> list[Any]:
+        """The address may now lead to another server, so one connection's trouble ends the others too."""
+        try:
+            replies = _exchange({self._pool: commands}, wait)[self._pool]
+        except FAILURES:
+            self._reconnect()
+            raise
+        if any(map(_may_be_replaced, replies)):
+            self._reconnect()
+        return replies
+
+    def one_for_each(self, keys: Sequence[bytes]) -> list[bytes]:
+        return [keys[0]]
 
     def primaries(self) -> AbstractContextManager[list[ConnectionPool]]:
         return nullcontext([self._pool])
@@ -112,6 +156,9 @@ class Server:
     def close(self) -> None:
         for client in self._clients:
             client.close()
+
+    def _reconnect(self) -> None:
+        self._pool.disconnect(inuse_connections=False)
 
 
 class Cluster:
@@ -123,20 +170,26 @@ class Cluster:
         self._client: RedisCluster | None = None  # making one connects, so it waits for the first call
         self._stale = False  # whether the client's map of slots may be out of date
         self._refreshing = threading.Lock()
+        self._newcomers: dict[Address, ClusterNode] = {}  # that a redirection named before the map did
 
-    def run(self, keys: Sequence[bytes], commands: Sequence[Command]) -> list[Any]:
-        client = self._current()
+    def run(
+        self, keys: Sequence[bytes], commands: Sequence[Command], wait: ReplicaWait | None = None
+    ) -> list[Any]:
+        client, replies = self._current(), list[Any]([None] * len(commands))
         try:
-            replies = self._scatter(client, keys, commands)
-            for index, reply in enumerate(replies):
-                if isinstance(reply, AskError):  # MOVED too
-                    replies[index] = self._follow(client, keys[index], commands[index])
-                elif isinstance(reply, ClusterDownError):
-                    self._stale = True
+            targets = dict(enumerate(map(client.nodes_manager.get_node_from_slot, map(key_slot, keys))))
+            for _ in range(1 + _REDIRECTS):
+                self._scatter(client, targets, commands, replies, wait)
+                if not (targets := self._redirected(client, targets, replies)):
+                    break
         except FAILURES:
             self._stale = True
             raise
         return replies
+
+    def one_for_each(self, keys: Sequence[bytes]) -> list[bytes]:
+        owner = self._current().nodes_manager.get_node_from_slot
+        return list({owner(key_slot(key)).name: key for key in keys}.values())
 
     @contextmanager
     def primaries(self) -> Iterator[list[ConnectionPool]]:
@@ -151,6 +204,9 @@ class Cluster:
     def close(self) -> None:
         if self._client is not None:
             self._client.close()
+        for node in self._newcomers.values():
+            if node.redis_connection is not None:
+                node.redis_connection.close()
 
     def _current(self) -> RedisCluster:
         if self._client is None:
@@ -170,28 +226,38 @@ class Cluster:
         return self._client
 
     @staticmethod
-    def _scatter(client: RedisCluster, keys: Sequence[bytes], commands: Sequence[Command]) -> list[Any]:
-        """Every node gets its commands before any reply is awaited."""
-        owner = client.nodes_manager.get_node_from_slot
-        shares: defaultdict[ConnectionPool, list[int]] = defaultdict(list)
-        for index, key in enumerate(keys):
-            shares[client.get_redis_connection(owner(key_slot(key))).connection_pool].append(index)
-        replies: list[Any] = [None] * len(commands)
-        with ExitStack() as stack:
-            borrowed = [(stack.enter_context(borrow(pool)), share) for pool, share in shares.items()]
-            for connection, share in borrowed:
-                _send(connection, [commands[index] for index in share])
-            for connection, share in borrowed:
-                for index in share:
-                    replies[index] = _receive(connection)
-        return replies
+    def _scatter(
+        client: RedisCluster,
+        targets: Mapping[int, ClusterNode],
+        commands: Sequence[Command],
+        replies: list[Any],
+        wait: ReplicaWait | None,
+    ) -> None:
+        """Sends the commands at these places to their nodes, and replaces their `replies`."""
+        shares: defaultdict[ConnectionPool, list[Command]] = defaultdict(list)
+        places = []
+        for index, node in targets.items():
+            share = shares[pool := client.get_redis_connection(node).connection_pool]
+            if type(replies[index]) is AskError:  # its slot is on the move
+                share.append(("ASKING",))
+            places.append((index, pool, len(share)))
+            share.append(commands[index])
+        received = _exchange(shares, wait)
+        for index, pool, place in places:
+            replies[index] = received[pool][place]
 
-    @staticmethod
-    def _follow(client: RedisCluster, key: bytes, command: Command) -> Any:
-        """redis-py follows the redirections of a slot that has moved or is moving, and corrects its map."""
-        try:
-            return client.execute_command(
-                *command, target_nodes=client.nodes_manager.get_node_from_slot(key_slot(key))
-            )
-        except ResponseError as error:
-            return error
+    def _redirected(
+        self, client: RedisCluster, targets: Mapping[int, ClusterNode], replies: Sequence[Any]
+    ) -> dict[int, ClusterNode]:
+        """Where the commands that were sent elsewhere go next."""
+        onward = {}
+        for index, node in targets.items():
+            if not isinstance(reply := replies[index], ResponseError):
+                continue
+            if isinstance(reply, MovedError | ClusterDownError) or _may_be_replaced(reply):
+                self._stale = True
+            if isinstance(reply, AskError):  # MOVED too
+                address = reply.host or node.host, reply.port
+                known = client.get_node(*address)
+                onward[index] = known or self._newcomers.setdefault(address, ClusterNode(*address))
+        return onward

@@ -5,8 +5,8 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any
@@ -72,7 +72,7 @@ class SQLiteStore:
         self._create = create
         self._idle: list[sqlite3.Connection] = []
         self._writing = threading.Lock()  # threads queue here, where SQLite would have them sleep and poll
-        self.ping()
+        self.read([Read("", ())])
 
     def read(self, reads: Sequence[Read]) -> list[Found]:
         with self._connection() as connection:
@@ -85,22 +85,19 @@ class SQLiteStore:
     def write(self, writes: Sequence[Write]) -> list[bool]:
         if not writes:
             return []
-        if not self._writing.acquire(timeout=self._timeout):
-            raise self._unavailable("database is locked")
-        try:
-            with self._connection() as connection, connection:
-                connection.execute("BEGIN IMMEDIATE")
-                now = time.time()
-                changes = _Changes(connection, [_encode(write.key) for write in writes], now)
-                results = [changes.add(write) for write in writes]
-                connection.execute(_SWEEP, (now, 2 * len(writes) + 16))  # faster than records can be added
-                most_pages = _pages(connection) if shutil.disk_usage(self._path).free < RESERVE else None
-                changes.save()
-                if most_pages is not None and _pages(connection) > most_pages:
-                    raise self._unavailable(f"it is full (under {RESERVE >> 20} MiB of its disk is free)")
-                return results
-        finally:
-            self._writing.release()
+        with self._transaction() as connection:
+            now = time.time()
+            changes = _Changes(connection, [_encode(write.key) for write in writes], now)
+            results = [changes.add(write) for write in writes]
+            connection.execute(_SWEEP, (now, 2 * len(writes) + 16))  # faster than records can be added
+            most_pages = _pages(connection) if shutil.disk_usage(self._path).free < RESERVE else None
+            changes.save()
+            if most_pages is not None and _pages(connection) > most_pages:
+                raise self._unavailable(f"it is full (under {RESERVE >> 20} MiB of its disk is free)")
+            return results
+
+    def confirm(self, versions: Mapping[str, bytes]) -> list[bool]:
+        return [True] * len(versions)  # there is one copy, and a read sees only what is committed
 
     def keys(self, prefix: str) -> Iterator[str]:
         """Page by page, since an open cursor would keep the write-ahead log from being reused."""
@@ -123,10 +120,24 @@ class SQLiteStore:
 
     def ping(self) -> None:
         self.read([Read("", ())])
+        with self._transaction() as connection:
+            connection.execute("DELETE FROM records WHERE false")  # BEGIN alone passes on a read-only file
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        with suppress(IndexError):  # other threads may take connections meanwhile
+            while True:
+                self._idle.pop().close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        if not self._writing.acquire(timeout=self._timeout):
+            raise self._unavailable("database is locked")
+        try:
+            with self._connection() as connection, connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+        finally:
+            self._writing.release()
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -143,6 +154,8 @@ class SQLiteStore:
                 else:  # kept after other failures, since on a full disk no new one may open
                     self._idle.append(connection)
         except (sqlite3.DatabaseError, OSError) as error:
+            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_READONLY"):
+                self.close()  # a connection stays read-only after the file has become writable
             raise self._unavailable(str(error)) from error
 
     def _unavailable(self, cause: str) -> Unavailable:

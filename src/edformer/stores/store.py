@@ -52,7 +52,8 @@ def new_version() -> bytes:
 class Store(Protocol):
     """Calls block, may come from several threads, and cost one round trip however many records they name.
 
-    Only on a Redis Cluster does a write that makes or erases ORDERED records take a few more.
+    Only on a Redis Cluster does a write that makes or erases ORDERED records take a few more. Waiting
+    for replicas takes one more.
 
     Keys are any text. Field names are short ASCII words that do not start with `_`. Any failure of the
     store, a timeout too, raises `Unavailable`, and a later call reconnects.
@@ -68,6 +69,13 @@ class Store(Protocol):
         A write that finds its own `version` in place was already applied, and is True.
         """
 
+    def confirm(self, versions: Mapping[str, bytes]) -> list[bool]:
+        """Makes records that were read, by key, as safe to answer from as if they had just been written.
+
+        A read may come from a server that is no longer the primary, or show a write that no replica has yet.
+        False where the record must be read again. It changes nothing.
+        """
+
     def keys(self, prefix: str) -> Iterator[str]:
         """Each live key that starts with `prefix`, once, in no order."""
 
@@ -78,6 +86,7 @@ class Store(Protocol):
         that is gone.
         """
 
-    def ping(self) -> None: ...
+    def ping(self) -> None:
+        """Raises unless records can be read and written. A store that is merely full passes."""
 
     def close(self) -> None: ...

@@ -21,6 +21,7 @@ _ADDRESS = re.compile(
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _TLS_OPTIONS = (*_TLS_FILES, "ssl_check_hostname")
 _SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
+_REDIS_OPTIONS = ("prefix", "wait_replicas", "wait_aof")
 _ESCAPES = "in a password, write / ? # @ % as %2F %3F %23 %40 %25"
 
 
@@ -54,6 +55,7 @@ def _open_redis(kind: str | None, tls: bool, location: str, query: str, timeout:
     # redis-py takes a tenth of a second to import.
     from edformer.stores.redis import RedisStore
     from edformer.stores.redis_nodes import Cluster, Nodes, Server
+    from edformer.stores.redis_replicas import ReplicaWait
 
     authority, _, path = location.partition("/")
     if "@" in path or "#" in location + query:
@@ -61,12 +63,15 @@ def _open_redis(kind: str | None, tls: bool, location: str, query: str, timeout:
     login, _, hosts = authority.rpartition("@")
     addresses = [_address(host, 26379 if kind == "sentinel" else 6379) for host in hosts.split(",")]
     options = _options(
-        query, ["prefix", *(_TLS_OPTIONS if tls else ()), *(_SENTINEL_OPTIONS if kind == "sentinel" else ())]
+        query,
+        [*_REDIS_OPTIONS, *(_TLS_OPTIONS if tls else ()), *(_SENTINEL_OPTIONS if kind == "sentinel" else ())],
     )
     transport = {"socket_timeout": timeout, "socket_connect_timeout": timeout}
     transport |= _tls(options) if tls else {}
     username, _, password = (unquote(part) for part in login.partition(":"))
     settings = transport | {"username": username or None, "password": password or None}
+    replicas, aof = _replicas(options), _choice(options, "wait_aof", "true", "false") == "true"
+    wait = ReplicaWait(replicas, aof, timeout) if replicas else None
 
     nodes: Nodes
     if kind == "cluster":
@@ -84,7 +89,7 @@ def _open_redis(kind: str | None, tls: bool, location: str, query: str, timeout:
     else:
         nodes = Server.at(addresses[0], settings | {"db": _database(path)})
     secrets = [secret for secret in (password, options.get("sentinel_password")) if secret]
-    return RedisStore(nodes, options.get("prefix", "edformer:"), f"Redis at {hosts}", secrets)
+    return RedisStore(nodes, options.get("prefix", "edformer:"), f"Redis at {hosts}", secrets, wait)
 
 
 def _address(text: str, default_port: int) -> tuple[str, int]:
@@ -98,6 +103,14 @@ def _database(text: str) -> int:
     if not re.fullmatch(r"[0-9]{0,9}", text):
         raise _bad("the database must be a number, as in /0")
     return int(text or 0)
+
+
+def _replicas(options: dict[str, str]) -> int:
+    if not re.fullmatch(r"[0-9]{1,3}", text := options.get("wait_replicas", "0")):
+        raise _bad("wait_replicas must be a number of replicas, as in wait_replicas=1")
+    if "wait_aof" in options and not int(text):
+        raise _bad("wait_aof needs wait_replicas of 1 or more")
+    return int(text)
 
 
 def _options(query: str, known: Collection[str]) -> dict[str, str]:

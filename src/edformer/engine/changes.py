@@ -118,6 +118,14 @@ class Claim(NamedTuple):
     lifetime: float | None  # None for a group that is already known
 
 
+def unexpected_groups(jobs: list[Job], stored: Mapping[str, LoadedGroup]) -> list[LoadedGroup]:
+    """Those that make a job a repeat, since they exist, or make it fail, since they do not."""
+    changes = [job.change for job in jobs if not job.wrote]
+    own = [stored[groups.group_key(change.group.code)] for change in changes if change.group]
+    prior = [stored[change.positional.key] for change in changes if change.positional]
+    return [one for one in own if one.version] + [one for one in prior if not one.version]
+
+
 def split(jobs: list[Job], stored: Mapping[str, LoadedGroup]) -> tuple[list[Claim], list[Part]]:
     """What is left to do of each job, by group and by learner. A job that contradicts its groups fails."""
     claims, parts = [], []

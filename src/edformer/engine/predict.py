@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from edformer.engine.changes import Claim, Job, Part, split
+from edformer.engine.changes import Claim, Job, Part, split, unexpected_groups
 from edformer.engine.metrics import Metrics
 from edformer.engine.misuse import MisuseWatch
 from edformer.errors import EdFormerError, Unavailable
@@ -88,7 +88,10 @@ class Recorder:
         jobs, stage = [job for job in jobs if not job.finished], self._metrics.stage
         with stage("load"):
             groups = self._repository.load_groups([key for job in jobs for key in job.change.group_keys()])
-            claims, parts = split(jobs, {group.key: group for group in groups})
+            stored = {group.key: group for group in groups}
+            if not all(transaction.confirm(unexpected_groups(jobs, stored))):
+                return
+            claims, parts = split(jobs, stored)
             states = self._repository.load([part.need() for part in parts])
             updates = _apply(parts, states)
         with stage("score"):

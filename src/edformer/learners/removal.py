@@ -2,7 +2,7 @@
 
 import time
 
-from edformer.errors import Damaged
+from edformer.errors import Damaged, NotFound
 from edformer.learners import groups
 from edformer.learners.codec.record import Need
 from edformer.learners.learner import groups_naming, without_event
@@ -31,14 +31,19 @@ def erase_learner(repository: Repository, learner_id: str) -> None:
 def remove_event(repository: Repository, learner_id: str, row: int, group_lifetime: float) -> None:
     def attempt(transaction: Transaction) -> None:
         [loaded] = repository.load([Need(learner_id, whole=True)])
-        changed = without_event(loaded.record().learner, row, time.time(), group_lifetime)
-        transaction.commit([(loaded, changed)])
+        try:
+            changed = without_event(loaded.record().learner, row, time.time(), group_lifetime)
+        except NotFound:  # which a client that repeats a removal takes for success
+            if all(transaction.confirm([loaded])):
+                raise
+        else:
+            transaction.commit([(loaded, changed)])
 
     repository.transact(attempt)
 
 
 def _blank(repository: Repository, transaction: Transaction, keys: list[str], learner_id: str) -> None:
-    blanked, unreadable = [], []
+    blanked, unreadable, unchanged = [], [], []
     for group in repository.load_groups(keys):
         try:
             places = group.places() or []
@@ -47,5 +52,8 @@ def _blank(repository: Repository, transaction: Transaction, keys: list[str], le
         else:
             if (changed := groups.without_learner(places, learner_id)) != places:
                 blanked.append((group, changed, None))
+            else:
+                unchanged.append(group)
+    transaction.confirm(unchanged)
     transaction.commit_groups(blanked)
     transaction.erase(unreadable)

@@ -50,6 +50,9 @@ class Transaction:
                     fields[reservations.FIELD] = None
                 writes.append(Write(loaded.key, loaded.version, new_version(), fields))
         results = self._write(writes)
+        unchanged = [at for at, write in enumerate(writes) if write is True]
+        for at, done in zip(unchanged, self.confirm([changes[at][0] for at in unchanged]), strict=True):
+            results[at] = done
         for (loaded, learner), write, done in zip(changes, writes, results, strict=True):
             if done and isinstance(write, Write):
                 self._hot.put(loaded.need.learner_id, _state_after(loaded.record(), learner, write))
@@ -66,6 +69,16 @@ class Transaction:
 
     def erase(self, records: Sequence[Loaded | LoadedGroup]) -> list[bool]:
         return self._write([Write(record.key, record.version, ABSENT, {}) for record in records])
+
+    def confirm(self, records: Sequence[Loaded | LoadedGroup]) -> list[bool]:
+        """For records that a reply rests on, though they are not written, as when a request is repeated."""
+        if not records:
+            return []
+        versions = {record.key: record.version for record in records}
+        confirmed = dict(zip(versions, self._store.confirm(versions), strict=True))
+        results = [confirmed[record.key] and versions[record.key] == record.version for record in records]
+        self.conflicted.update(record.key for record, done in zip(records, results, strict=True) if not done)
+        return results
 
     def _is_blocked(self, loaded: Loaded) -> bool:
         if blocked := self._reservations.block(loaded.reservation):

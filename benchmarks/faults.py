@@ -1,95 +1,139 @@
-"""Replays a log while processes are killed, connections are dropped and requests are repeated.
+"""Replays a log while processes are killed or paused, primaries fail over and models are swapped.
 
-It fails unless the store then holds exactly the log, and every prediction was `evaluate`'s.
+It fails unless the store then holds exactly the log, and every prediction was `evaluate`'s. Dropped
+connections and repeated requests come on top, and do not count as faults.
 """
 
 import argparse
 import os
+import shutil
 import sys
+import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edformer.client.replay import replay
+from edformer.client.replay import replay, rows_of
 from edformer.errors import EdFormerError
 from edformer.evaluation.evaluate import Evaluator
-from edformer.events import QUESTION, Events, Log
+from edformer.events import Events, Log
 from edformer.learners.transfer import export_logs
 from edformer.logs.blocks import learner_range
 from edformer.logs.simulator import simulate
 from edformer.logs.source import open_log
 from edformer.model.folder import read_folder
 from edformer.stores.urls import open_store
-from harness.faults import STORES, RepeatingClient, Schedule, deploy, fault_counts
-from harness.model import brief_model
+from harness.checking import CheckingClient, Expected
 from harness.redis import HOST
+from harness.schedule import FULL_RUN, Schedule
+from harness.target import STORES, Target, deploy
 
 TOLERANCE = 1e-4
+FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 
 
 @dataclass(frozen=True)
 class Plan:
     store: str = "redis"
+    faults: int = FULL_RUN
     seed: int = 0
+    wait_replicas: int = 1
     servers: int = 1
-    clients: int = 6
-    group_size: int = 30
-    worker_kills: int = 3
-    store_kills: int = 6
-    rate: float = 0.05  # of dropping a client's connection at each send, and of each kind of repeat
+    clients: int = 8
+    group_size: int = 10
+    rate: float = 0.03  # of dropping a client's connection at each send, and of each kind of repeat
 
 
 @dataclass(frozen=True)
 class Outcome:
     faults: Counter[str]
+    besides: Counter[str]
+    versions: set[str]  # of the models that answered
     wrong_learners: list[str]  # whose stored history is not the log's
     largest_error: float  # of a prediction, against `evaluate`
-    largest_change: float  # of a prediction, when its request was repeated
 
     @property
     def passed(self) -> bool:
-        return not self.wrong_learners and self.largest_error <= TOLERANCE >= self.largest_change
+        return not self.wrong_learners and self.largest_error <= TOLERANCE
 
 
-def run(model: Path, log: Log, expected: NDArray[np.floating], plan: Plan, scratch: Path) -> Outcome:
+def run(models: Sequence[Path], log: Log, plan: Plan, scratch: Path) -> Outcome:
+    """The two models take turns."""
     # Each client has its own learners, with about as many rows as the others.
     bounds = np.unique(np.searchsorted(log.offsets, np.linspace(0, len(log.events), plan.clients + 1)))
     shares = [learner_range(log, start, stop) for start, stop in pairwise(bounds)]
-    with deploy(model, plan.store, plan.servers, scratch, plan.seed) as target:
-        schedule = Schedule(target, len(log.events), plan.worker_kills, plan.store_kills, plan.seed)
+    expected, played = evaluate(models, log), list[Log]()
+    with deploy(models, plan.store, plan.wait_replicas, plan.servers, scratch, plan.seed) as target:
+        schedule = Schedule(target, plan.store, plan.faults, plan.seed)
         url = f"http://{HOST}:{target.front.port}"
-        clients = [RepeatingClient(url, plan.rate, plan.seed + number) for number in range(len(shares))]
+        clients = [CheckingClient(url, expected, plan.rate, plan.seed + at) for at in range(len(shares))]
 
-        def play(client: RepeatingClient, share: Log) -> NDArray[np.float64]:
+        def play(client: CheckingClient, share: Log) -> None:
+            """Again and again, with new names for its learners, until the faults are over."""
             with client:
-                return replay(client, share, plan.group_size, schedule.advance)
+                for turn in count():
+                    played.append(own := replace(share, learners=[f"{turn}/{one}" for one in share.learners]))
+                    replay(client, own, plan.group_size)
+                    if schedule.over.is_set():
+                        return
 
-        target.front.rate = plan.rate
-        for proxy in target.back:
-            proxy.rate = plan.rate / 2 / len(target.back)  # a request makes several round trips to each node
-        with ThreadPoolExecutor(len(clients)) as pool:
-            served = np.concatenate(list(pool.map(play, clients, shares)))
-        for proxy in target.back:
-            proxy.rate = 0
+        def answered() -> int:
+            return sum(len(client.errors) for client in clients)
+
+        def or_stop(task: Callable[[], None]) -> None:
+            try:
+                task()
+            except BaseException:
+                schedule.over.set()
+                raise
+
+        drop_connections(target, plan.rate)
+        harms = schedule.tasks(answered)
+        with ThreadPoolExecutor(len(clients) + len(harms)) as pool:
+            playing = pool.map(or_stop, [partial(play, *pair) for pair in zip(clients, shares, strict=True)])
+            try:
+                list(pool.map(or_stop, harms))
+            finally:
+                schedule.over.set()
+                drop_connections(target, 0)
+            besides = Counter({"groups answered before the last fault ended": answered()})
+            list(playing)
         with closing(open_store(target.store_url)) as store:
-            wrong = differing_learners(log, export_logs(store))
-        return Outcome(
-            fault_counts(target, schedule, clients),
-            wrong,
-            float(np.abs(served - expected)[log.events["kind"] == QUESTION].max()),
-            max(client.largest_change for client in clients),
-        )
+            wrong = differing_learners(played, export_logs(store))
+    besides.update(side_counts(target, clients))
+    besides["learners"] = sum(len(one.learners) for one in played)
+    besides["events"] = sum(len(one.events) for one in played)
+    versions = {version for client in clients for version in client.versions}
+    error = np.max([error for client in clients for error in client.errors])
+    return Outcome(schedule.done, besides, versions, wrong, float(error))
 
 
-def differing_learners(log: Log, exported: Iterable[Log]) -> list[str]:
+def drop_connections(target: Target, rate: float) -> None:
+    target.front.rate = rate
+    for proxy in target.back:
+        proxy.rate = rate / 4 / len(target.back)  # a request makes several round trips to each node
+
+
+def side_counts(target: Target, clients: Sequence[CheckingClient]) -> Counter[str]:
+    counts = Counter[str]()
+    for link, proxies in ("client", [target.front]), ("store", target.back):
+        for proxy in proxies:
+            counts.update({f"{link} connections dropped {when}": n for when, n in proxy.dropped.items()})
+    for client in clients:
+        counts.update({f"requests sent {how}": n for how, n in client.repeated.items()})
+        counts.update({f"replies of {status}": n for status, n in client.statuses.items()})
+    return counts
+
+
+def differing_learners(played: Iterable[Log], exported: Iterable[Log]) -> list[str]:
     """Those who are missing or extra, or differ in any field of any event, or in their order."""
 
     def histories(logs: Iterable[Log]) -> dict[str, Events]:
@@ -98,44 +142,57 @@ def differing_learners(log: Log, exported: Iterable[Log]) -> list[str]:
     def same(one: Events, other: Events) -> bool:
         return all(np.array_equal(one[name], other[name], equal_nan=True) for name in one.dtype.names or ())
 
-    sent, stored = histories([log]), histories(exported)
+    sent, stored = histories(played), histories(exported)
     both = sent.keys() & stored.keys()
     return sorted((sent.keys() ^ stored.keys()) | {one for one in both if not same(sent[one], stored[one])})
 
 
-def evaluate(model: Path, log: Log) -> NDArray[np.floating]:
+def evaluate(models: Sequence[Path], log: Log) -> Expected:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    return Evaluator(read_folder(model)).predict(log)[1][:, 0]
+    predictions = {one.version: Evaluator(one).predict(log)[1][:, 0] for one in map(read_folder, models)}
+    owners = np.repeat(np.arange(len(log.learners)), np.diff(log.offsets)).tolist()
+    rows = rows_of(log, [(owner, at) for at, owner in enumerate(owners)])
+    places = {(log.learners[owners[at]], row["row_id"]): at for at, row in enumerate(rows)}
+    return lambda version, row: predictions[version][places[row["user_id"].partition("/")[2], row["row_id"]]]
+
+
+def fixture_model(format_version: int, scratch: Path) -> Path:
+    folder = scratch / f"model-v{format_version}"
+    shutil.unpack_archive(FIXTURES / f"{folder.name}.zip", folder)
+    return folder
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store", choices=STORES, default=Plan.store)
-    parser.add_argument("--model", type=Path, help="without it, one is trained briefly")
+    parser.add_argument("--model", type=Path, help="it takes turns with a small one of specification 1")
     parser.add_argument("--log", type=Path, help="without it, one is simulated")
-    parser.add_argument("--rows", type=int, default=50_000, help="a given log is cut after a whole learner")
+    parser.add_argument("--rows", type=int, default=16_000, help="a given log is cut after a whole learner")
     parser.add_argument("--servers", type=int, choices=[1, 2], default=1, help="that share the two workers")
-    for name in "seed", "clients", "worker_kills", "store_kills":
-        parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=getattr(Plan, name))
+    parser.add_argument("--wait-replicas", type=int, choices=[0, 1], default=1, help="0 shows what is lost")
+    for name in "faults", "seed", "clients":
+        parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name))
     flags = vars(parser.parse_args())
     model, path, rows = flags.pop("model"), flags.pop("log"), flags.pop("rows")
-    plan = Plan(**flags)
+    plan, began = Plan(**flags), time.monotonic()
 
-    with TemporaryDirectory() as scratch:
-        model = model or brief_model(Path(scratch))
+    with TemporaryDirectory() as name:
+        scratch = Path(name)
+        models = model or fixture_model(4, scratch), fixture_model(2, scratch)
         if path:
-            log = open_log(path, known=read_folder(model).catalogue).block(0)
+            log = open_log(path, known=read_folder(models[0]).catalogue).block(0)
             log = learner_range(log, 0, min(len(log.learners), int(np.searchsorted(log.offsets, rows))))
         else:
             log = simulate(max(1, rows // 100), rows, plan.seed).block(0)
-        outcome = run(model, log, evaluate(model, log), plan, Path(scratch))
+        outcome = run(models, log, plan, scratch)
 
-    print(f"{len(log.events):,} rows of {len(log.learners):,} learners; {plan}")
-    for fault, count in sorted(outcome.faults.items()):
-        print(f"{count:8,}  {fault}")
+    print(f"{plan}: {time.monotonic() - began:.0f} s")
+    for title, counts in (f"{outcome.faults.total()} faults", outcome.faults), ("Besides", outcome.besides):
+        print(title, *(f"{number:8,}  {what}" for what, number in sorted(counts.items())), sep="\n")
+    print("Result")
+    print(f"{len(outcome.versions):8,}  models answered")
     print(f"{len(outcome.wrong_learners):8,}  learners whose export differs", *outcome.wrong_learners[:10])
     print(f"{outcome.largest_error:8.1e}  largest difference from evaluate")
-    print(f"{outcome.largest_change:8.1e}  largest difference between copies of a request")
     if not outcome.passed:
         sys.exit("the fault run failed")
 

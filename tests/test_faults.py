@@ -3,12 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.faults import Plan, differing_learners, run
+from benchmarks.faults import Plan, differing_learners, fixture_model, run
 from edformer.client.http import Client
 from edformer.logs.blocks import learner_range
 from edformer.logs.simulator import simulate
+from harness.managed import Managed
 from harness.proxy import MOMENTS
-from harness.redis import Options, Redis, Sentinel, wait_until
+from harness.redis import HOST, Options, Redis, Sentinel, wait_until
 
 
 def row(number):
@@ -28,28 +29,28 @@ def assert_unavailable(reply):
     assert "Redis" in reply.json()["error"]
 
 
-def test_a_replay_under_faults_loses_nothing_and_changes_no_prediction(model_path, evaluated, tmp_path):
-    log = simulate(300, 2400, 0).block(0)  # short histories: each 503 holds a learner up for a second
-    plan = Plan(clients=12, group_size=4, worker_kills=1, store_kills=2, rate=0.04)
-    outcome = run(model_path, log, evaluated(log), plan, tmp_path)
+def test_a_replay_under_each_kind_of_fault_loses_nothing_and_changes_no_prediction(model_path, tmp_path):
+    models, log = (model_path, fixture_model(2, tmp_path)), simulate(48, 960, 0).block(0)
+    outcome = run(models, log, Plan(faults=1, group_size=4, rate=0.1), tmp_path)
     assert outcome.passed, outcome
-    assert (outcome.faults["workers killed"], outcome.faults["Redis killed"]) == (1, 2)
+    assert list(outcome.faults.values()) == [1] * 9
+    assert len(outcome.versions) == 2
     drops = [f"{link} connections dropped {when}" for link in ("client", "store") for when in MOMENTS]
-    assert set(outcome.faults) >= {*drops, "requests sent twice at once", "requests sent again later"}
+    assert set(outcome.besides) >= {*drops, "requests sent twice at once", "requests sent again later"}
 
 
 def test_the_fault_run_notices_a_lost_learner_event_or_outcome_and_a_changed_order(held_out):
     def changed(change):
         log = replace(held_out, events=held_out.events.copy(), offsets=held_out.offsets.copy())
         change(log)
-        return differing_learners(held_out, [log])
+        return differing_learners([held_out], [log])
 
     first, last = held_out.learners[0], held_out.learners[-1]
     assert changed(lambda log: None) == []
     assert changed(lambda log: log.history(0)["outcome"].fill(-1)) == [first]
     assert changed(lambda log: log.events.put([0, 1], log.events[[1, 0]])) == [first]
     assert changed(lambda log: log.offsets.put(-1, log.offsets[-1] - 1)) == [last]
-    assert differing_learners(held_out, [learner_range(held_out, 1, len(held_out.learners))]) == [first]
+    assert differing_learners([held_out], [learner_range(held_out, 1, len(held_out.learners))]) == [first]
 
 
 def fill(redis):
@@ -60,10 +61,24 @@ def empty(redis):
     redis.call("CONFIG", "SET", "maxmemory", 0)
 
 
+def demote(redis):
+    redis.call("REPLICAOF", HOST, redis.port)
+
+
+def forbid_scripts(redis):
+    redis.call("ACL", "SETUSER", "default", "-@scripting")
+
+
 @pytest.mark.parametrize(
     ("harm", "heal"),
-    [(Redis.kill, Redis.restart), (Redis.freeze, Redis.thaw), (fill, empty)],
-    ids=["down", "hung", "full"],
+    [
+        (Redis.kill, Redis.restart),
+        (Redis.freeze, Redis.thaw),
+        (fill, empty),
+        (demote, lambda redis: redis.follow(None)),
+        (forbid_scripts, lambda redis: redis.call("ACL", "SETUSER", "default", "+@scripting")),
+    ],
+    ids=["down", "hung", "full", "demoted", "forbidden"],
 )
 def test_a_failing_store_gives_503_and_the_service_recovers_by_itself(serve, harm, heal):
     with Redis(Options(persistent=True)) as redis:
@@ -84,8 +99,7 @@ def test_a_failover_loses_only_what_was_not_replicated_and_sending_it_again_rest
         assert post(http, 1).status_code == 200
         sentinel.wait_until_replicated()
         primary = sentinel.primary
-        primary.call("ACL", "SETUSER", "default", "-psync", "-sync")  # the link stays broken
-        primary.call("CLIENT", "KILL", "TYPE", "replica")
+        primary.break_links()
         acknowledged = post(http, 2).json()
         assert events(http) == 2
 
@@ -99,3 +113,60 @@ def test_a_failover_loses_only_what_was_not_replicated_and_sending_it_again_rest
             acknowledged["predictions"][0]["answered_correctly"], abs=1e-5
         )
         assert events(http) == 2
+
+
+def test_with_wait_replicas_a_repeat_is_not_acknowledged_from_what_only_the_primary_has(serve):
+    """Each request is carried out on the primary, so its repeat finds nothing to write."""
+    group = {"stream": "s", "group_num": 0, "rows": []}
+    answer = {"user_id": "learner", "row_id": 1, "answered_correctly": 1}
+    requests = [
+        ("POST", "/predict", {"rows": [row(3)]}),
+        ("POST", "/predict", group),
+        ("POST", "/feedback", {"answers": [answer]}),
+        ("POST", "/events", {"events": [row(4) | {"answered_correctly": 0}]}),
+        ("DELETE", "/users/learner/events/2", None),
+        ("DELETE", "/users/other", None),
+    ]
+    with Managed() as managed:
+        hasty, http = serve(managed.url), serve(f"{managed.url}?wait_replicas=1", store_timeout=0.2)
+        assert hasty.post(
+            "/predict", json={"rows": [row(1), row(2), row(1) | {"user_id": "other"}]}
+        ).is_success
+        [(primary, replica)] = managed.pairs()
+        wait_until(lambda: replica.call("EXISTS", "edformer:u:other"), "the replica to catch up")
+        primary.break_links()
+        for method, path, body in requests:
+            assert hasty.request(method, path, json=body).is_success
+            assert_unavailable(http.request(method, path, json=body))
+        assert http.get("/readyz").status_code == 503
+        assert events(http) == 3
+
+        primary.kill()
+        managed.promote(replica)
+        managed.rejoin(primary)
+        managed.pairs()
+        with Client(str(http.base_url)) as client:
+            assert client.user("other")["events"] == 1
+            client.predict([row(3)])
+        managed.primary.kill()
+        managed.promote(primary)
+        with Client(str(http.base_url)) as client:
+            assert client.user("learner")["events"] == 3
+
+
+def test_a_former_primary_that_lacks_an_event_or_a_group_does_not_answer_for_the_new_one(serve):
+    outcomes = {"stream": "s", "group_num": 0, "answers_correct": [1]}
+    answers = {"answers": [{"user_id": "learner", "row_id": 2, "answered_correctly": 1}]}
+    with Managed() as managed:
+        [(old, new)], *stale = managed.pairs(), serve(managed.url), serve(managed.url)
+        assert all(http.get("/readyz").is_success for http in stale)
+        managed.promote(new)
+        new.break_links()
+        managed.rejoin(old)
+        http = serve(managed.url)
+        assert http.post("/predict", json={"stream": "s", "group_num": 0, "rows": [row(1)]}).is_success
+        assert post(http, 2).is_success
+        for one, body in zip(stale, (outcomes, answers), strict=True):
+            assert_unavailable(one.post("/feedback", json=body))
+            assert one.post("/feedback", json=body).is_success
+        assert http.get("/users/learner").json()["pending"] == 0

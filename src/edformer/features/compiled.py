@@ -4,19 +4,28 @@ Numba checks only the file that defines a cached function, though it also compil
 constants that come from other files. It names a cache's files after the function, so that name is given a
 digest of every file that compiled code may draw on: its own package, this one, `model`, and the modules
 beside those.
+
+The cache only saves time, so a folder that cannot be written, or is full, costs a warning and no more.
 """
 
+import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 from numba import njit
+from numba.core.caching import FunctionCache, NullCache
+
+logger = logging.getLogger(__name__)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _HERE = Path(__file__).parent
+_FILE_ERRORS = OSError, EOFError, UnpicklingError  # a file can be cut short by a loss of power
 _INNER = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
@@ -27,10 +36,45 @@ def _digest(package: Path) -> str:
     return blake2b(b"\0".join(path.read_bytes() for path in sources), digest_size=8).hexdigest()
 
 
+@cache
+def _warn_once(cause: str) -> None:
+    logger.warning(
+        "compiled code cannot be kept (%s), so each start compiles it again: "
+        "set NUMBA_CACHE_DIR to a folder that can be written",
+        cause,
+    )
+
+
+class _NoFolder(NullCache):  # type: ignore[misc]
+    def save_overload(self, signature: Any, result: Any) -> None:
+        _warn_once("no folder for it can be written")
+
+
+class _Folder(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except _FILE_ERRORS:
+            with suppress(OSError):
+                self.flush()  # or saving would trip over the same file
+            return None
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        try:
+            super().save_overload(signature, result)
+        except _FILE_ERRORS as error:
+            _warn_once(getattr(error, "strerror", None) or "its files are damaged")
+
+
 def cached(function: _Function, nogil: bool = False) -> _Function:
     """For a function that Python calls."""
     function.__qualname__ += f"_{_digest(Path(function.__code__.co_filename).parent)}"
-    return cast(_Function, njit(function, cache=True, nogil=nogil, no_cfunc_wrapper=True))
+    dispatcher = njit(function, nogil=nogil, no_cfunc_wrapper=True)
+    try:
+        dispatcher._cache = _Folder(function)  # where `cache=True` puts Numba's own
+    except RuntimeError:
+        dispatcher._cache = _NoFolder()
+    return cast(_Function, dispatcher)
 
 
 def unlocked(function: _Function) -> _Function:

@@ -28,7 +28,7 @@ from edformer.logs.parsing.tags import parts_of, split_tags, tags_of
 Contents = dict[str, Content]
 
 _HEADERS = {"questions": QUESTION_HEADERS, "lectures": LECTURE_HEADERS, "skills": SKILL_HEADERS}
-_TOTALS = {"total", "totals", "grand total"}
+TOTALS = {"total", "totals", "grand total"}
 CATALOGUE_FIELDS = [f"{name}.{field}" for name, headers in _HEADERS.items() for field in headers]
 
 
@@ -108,7 +108,7 @@ def _read(path: Path, name: str, options: ReadOptions, warn: Warn, bare: bool = 
                 raise EdFormerError(f"{place_of(chunk.frame, row)}: {id_!r} was listed {conflict}")
             if content.title not in (None, kept.title):
                 retitled.setdefault(id_, place_of(chunk.frame, row))
-            if id_.casefold() in _TOTALS and not content.title:
+            if id_.casefold() in TOTALS and not content.title:
                 warn(
                     f"{place_of(chunk.frame, row)}: {id_!r} was read as an id: remove the row if it is a sum"
                 )

@@ -8,7 +8,7 @@ import polars as pl
 
 from edformer.errors import EdFormerError
 from edformer.logs.formats.chunks import Chunk, place_of
-from edformer.logs.layouts.catalogues import catalogue_chunks, catalogue_ids, vocabulary_of
+from edformer.logs.layouts.catalogues import TOTALS, catalogue_chunks, catalogue_ids, vocabulary_of
 from edformer.logs.layouts.columns import Vocabulary, words
 from edformer.logs.notes import Warn
 from edformer.logs.options import ReadOptions
@@ -35,6 +35,10 @@ def read_easiness(path: Path, options: ReadOptions, usual: float, warn: Warn) ->
         for row, (id_, cell) in enumerate(zip(ids, _cells(chunk, column, options), strict=True)):
             if cell is None:
                 continue
+            if id_.casefold() in TOTALS:
+                raise chunk.error(
+                    column, row, "seems to be a sum, which would stretch the scale: remove its row"
+                )
             value = cell if cell in _STEPS else float(cell)
             if cells.setdefault(id_, value) != value:
                 raise EdFormerError(

@@ -21,7 +21,10 @@ START_SECONDS = 300
 
 
 class Service:
-    """As a context manager it waits until the service is ready, and in the end kills it."""
+    """As a context manager it waits until the service is ready, and in the end kills it.
+
+    A `wrapper` is a command such as `prlimit`, which turns into the one that follows it.
+    """
 
     def __init__(
         self,
@@ -30,11 +33,12 @@ class Service:
         *flags: str,
         env: Mapping[str, str] | None = None,
         python: Path | None = None,
+        wrapper: Sequence[str] = (),
     ) -> None:
         self.port = free_port()
         self.url = f"http://{HOST}:{self.port}"
         self._command = [python or sys.executable, "-m", "edformer", "serve", str(model), "--store", store]
-        self._command += ["--port", str(self.port), *flags]
+        self._command = [*wrapper, *self._command, "--port", str(self.port), *flags]
         self._scratch = tempfile.TemporaryDirectory()  # takes what a killed service leaves behind
         self._env = {**os.environ, "TMPDIR": self._scratch.name, **(env or {})}
         self._log = Path(self._scratch.name, "stderr")

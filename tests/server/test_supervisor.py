@@ -9,6 +9,7 @@ import sys
 import time
 from contextlib import closing, suppress
 from http.client import HTTPConnection
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -25,9 +26,11 @@ from edformer.model.folder import read_folder
 from harness.redis import HOST, wait_until
 from harness.service import START_SECONDS, Service
 from harness.traffic import Traffic
+from harness.wire import head
 
 ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}  # as on many Intel processors, where TensorFlow then prints banners
 HANG = "--hang-seconds", "2"
+FEW_FILES = "sh", "-c", 'ulimit -Sn 64 && ulimit -Hn 512 && exec "$@"', "sh"
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +65,8 @@ def unwatched(baby, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def restartable(unwatched):
-    with Service(unwatched, f"sqlite:///{unwatched.parent}/db", "--no-watch", "--no-cache", *HANG) as service:
+    store, flags = f"sqlite:///{unwatched.parent}/db", ("--no-watch", "--no-cache", *HANG)
+    with Service(unwatched, store, *flags, wrapper=FEW_FILES) as service:
         yield service
 
 
@@ -269,6 +273,75 @@ def test_a_killed_worker_is_replaced_even_if_the_folder_has_gone(single, unwatch
         aside.rename(unwatched)
     assert version(single) == old
     assert single.log("worker died")[-1]["exit_code"] == -signal.SIGKILL
+
+
+def test_more_connections_than_files_keep_nobody_out(single, wire):
+    assert single.log("ready")[-1]["max_connections"] == 256
+    for _ in range(600):
+        wire(single.port)
+    assert wire(single.port, head("GET", "/healthz")).reply().status == 200
+    record(single, 1)
+    wait_until(lambda: single.log("connections were closed to make room"), "the log to say so")
+
+
+@pytest.fixture
+def cramped(baby, tmp_path):
+    """A service whose temporary folder is a small file system that only it has, and the way to that."""
+    (temporary := tmp_path / "temporary").mkdir()
+    wrapper = (
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=16m none "$0" && exec "$@"',
+        str(temporary),
+    )
+    if not shutil.which("unshare") or subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+        pytest.skip("no file system can be mounted here")
+    model, env = shutil.copytree(baby, tmp_path / "model"), {"TMPDIR": str(temporary)}
+    with Service(model, f"sqlite:///{tmp_path}/db", "--no-watch", env=env, wrapper=wrapper) as service:
+        yield service, model, Path(f"/proc/{service.process.pid}/root{temporary}")
+
+
+def test_a_temporary_folder_that_is_full_or_cleaned_loses_nothing(cramped):
+    service, model, temporary = cramped
+
+    def fill():
+        with pytest.raises(OSError, match="No space"):
+            (temporary / "filler").write_bytes(bytes(17 << 20))
+
+    def clean():
+        (copy,) = temporary.glob("edformer-*")
+        shutil.rmtree(copy)
+
+    def readiness():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{service.url}/readyz").text
+        return ""
+
+    old, (worker,) = version(service), service.serving()
+    fill()
+    record(service, 2)
+    for path in httpx.get(f"{service.url}/openapi.json").json()["paths"]:  # each makes a new series
+        assert httpx.get(service.url + path).status_code < 500
+    clean()
+    fill()
+    assert (total(service, "live_answers"), service.serving()) == (2, [worker])
+
+    configure(version="later")(model)
+    worker.kill()
+    wait_until(lambda: "(TMPDIR): No space left on device" in readiness(), "the cause to be named")
+    (temporary / "filler").unlink()
+    service.wait_until_ready()
+    record(service, 3)
+    assert (version(service), total(service, "live_answers")) == (old, 5)
+
+    fill()
+    workers = service.serving()
+    service.process.send_signal(signal.SIGHUP)
+    service.wait_until_replaced(workers, 1)
+    assert (version(service), total(service, "live_answers")) == ("later", 5)
+    assert "loaded from its own folder" in service.log("the model cannot be copied")[-1]["message"]
 
 
 def test_a_worker_that_hangs_is_replaced_but_not_one_that_was_paused_with_its_supervisor(single):

@@ -1,20 +1,19 @@
-"""Prometheus metrics. Under `serve`, every worker's are summed through files in a shared folder."""
+"""Prometheus metrics. Under `serve`, every worker's are summed."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from functools import cache
-from typing import NamedTuple
+from functools import cache, partial
+from typing import Any, ClassVar, NamedTuple
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
-from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client import generate_latest
 
+from edformer.engine.instruments import Instruments
+from edformer.engine.totals import Section, Totals
 from edformer.evaluation.scores import CalibrationBin
 from edformer.events import LONG_CONTAINER
 
-FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 VERSION_LABEL = "model_version"
 BINS = 10
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -32,22 +31,23 @@ class LiveScores(NamedTuple):
 
 
 class Metrics:
+    section: ClassVar[Section | None] = (
+        None  # set in a worker, whose numbers are then summed with the others'
+    )
+
     def __init__(self, version: str = "") -> None:
-        own = self._registry = CollectorRegistry()
-        if FOLDER_VARIABLE in os.environ:
-            self._registry = CollectorRegistry()
-            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
+        own = self._instruments = Instruments(Totals(self.section))
 
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(f"edformer_{name}", meaning, labels, registry=own)
+        def counter(name: str, meaning: str) -> Any:
+            own.declare(name, meaning)
+            return own.counter(name)
 
-        def histogram(name: str, meaning: str, buckets: Sequence[float], *labels: str) -> Histogram:
-            return Histogram(f"edformer_{name}", meaning, labels, registry=own, buckets=buckets)
-
-        requests = histogram("request_seconds", "Time to answer.", _SECONDS, "method", "route", "status")
-        stages = histogram("stage_seconds", "Time in each stage. Score includes model.", _SECONDS, "stage")
-        self.requests, self.stages = cache(requests.labels), cache(stages.labels)  # `labels` is slow
-        self.batch_rows = histogram("batch_rows", "Rows in a batch.", _ROWS)
+        own.declare("request_seconds", "Time to answer.", "method", "route", "status", bounds=_SECONDS)
+        own.declare("stage_seconds", "Time in each stage. Score includes model.", "stage", bounds=_SECONDS)
+        own.declare("batch_rows", "Rows in a batch.", bounds=_ROWS)
+        self.requests = cache(partial(own.histogram, "request_seconds"))
+        self.stages = cache(partial(own.histogram, "stage_seconds"))
+        self.batch_rows = own.histogram("batch_rows")
         self._predictions = counter("predictions", "Questions scored.")
         self._unknown = counter("unknown_content", "Questions scored that the model does not know.")
         self.long_container_events = counter(
@@ -60,21 +60,24 @@ class Metrics:
         )
         self._hits = counter("cache_hits", "Windows scored by a cached step.")
         self._misses = counter("cache_misses", "Windows computed in full.")
+        own.declare("model_live_log_loss", "The sum of log loss, by model.", VERSION_LABEL)
         self._log_loss = [
             counter("live_log_loss", "The sum of log loss over first outcomes."),
-            counter("model_live_log_loss", "That sum by model.", VERSION_LABEL).labels(version),
+            own.counter("model_live_log_loss", version),
         ]
-        live = [
-            (counter(f"live_{name}", text, "bin"), counter(f"model_live_{name}", text, VERSION_LABEL, "bin"))
-            for name, text in _LIVE.items()
-        ]
+        for name, meaning in _LIVE.items():
+            own.declare(f"live_{name}", meaning, "bin")
+            own.declare(f"model_live_{name}", meaning, VERSION_LABEL, "bin")
         self._bins = [
-            [(of_all.labels(number), by_model.labels(version, number)) for of_all, by_model in live]
-            for number in range(BINS)
+            [
+                (own.counter(f"live_{name}", at), own.counter(f"model_live_{name}", version, at))
+                for name in _LIVE
+            ]
+            for at in range(BINS)
         ]
 
     def stage(self, name: str) -> AbstractContextManager[object]:
-        return self.stages(name).time()
+        return self.stages(name).timed()
 
     def count_predictions(self, known: Sequence[bool]) -> None:
         """For each question scored, whether the model knows it."""
@@ -101,16 +104,15 @@ class Metrics:
                 total.inc(loss)
 
     def text(self) -> bytes:
-        return generate_latest(self._registry)
+        return generate_latest(self._instruments)
 
     def live_scores(self) -> dict[str, LiveScores]:
         """By the version of the model that was in use when each outcome came."""
         versions: dict[str, dict[tuple[str, str], float]] = defaultdict(dict)
-        for metric in self._registry.collect():
-            for sample in metric.samples:
-                if VERSION_LABEL in sample.labels and sample.name.endswith("_total"):
-                    key = metric.name.removeprefix("edformer_model_live_"), sample.labels.get("bin", "")
-                    versions[sample.labels[VERSION_LABEL]][key] = sample.value
+        for (metric, *labels), numbers in self._instruments.totals.sums().items():
+            if metric.startswith("model_live_"):
+                version, *number = labels
+                versions[version][metric.removeprefix("model_live_"), "".join(number)] = numbers[0]
         return {version: _live_scores(totals) for version, totals in versions.items()}
 
 

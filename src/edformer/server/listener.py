@@ -65,6 +65,7 @@ class ListenerServer(uvicorn.Server):
         config = uvicorn.Config(
             app,
             http=self._connection,  # type: ignore[arg-type]
+            interface="asgi3",
             ws="none",
             log_config=None,
             access_log=False,

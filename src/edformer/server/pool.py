@@ -3,17 +3,19 @@
 import logging
 import multiprocessing
 import os
-import shutil
-import tempfile
 import time
 from contextlib import suppress
+from itertools import count
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from edformer.engine.settings import Settings
+from edformer.engine.totals import make_section, shared_memory
 from edformer.errors import EdFormerError
-from edformer.model.folder import CATALOGUE, CONFIG, CONTEXTS, SAVED_MODEL, VOCABULARY, read_folder
 from edformer.server.listener import Listener
 from edformer.server.pulse import Pulse
+from edformer.server.snapshot import Snapshot
 from edformer.server.stray import relay_output
 from edformer.server.worker import SERVE, SHOW_STACKS, run_worker
 
@@ -21,36 +23,39 @@ logger = logging.getLogger(__name__)
 
 _PROCESSES = multiprocessing.get_context("spawn")  # TensorFlow does not survive a fork
 
-Fingerprint = tuple[tuple[str, int, int, int], ...]
+RETRY_SECONDS = 1.0  # after a worker could not start. It doubles up to the next.
+LONGEST_RETRY_SECONDS = 8.0
 
 
-def _served_files(folder: Path) -> list[Path]:
-    """Beside the SavedModel. A folder of an earlier format has no contexts."""
-    return [folder / CONFIG, folder / CATALOGUE, folder / VOCABULARY, *folder.glob(CONTEXTS)]
+class Launcher:
+    """Starts the workers of all pools, each with a section of the metrics that no living one has."""
 
+    def __init__(self, settings: Settings, listener: Listener) -> None:
+        self.settings, self._listener, self._memory = settings, listener, shared_memory()
+        self._holders: dict[int, BaseProcess] = {}
 
-def fingerprint(folder: Path) -> Fingerprint:
-    """Changes whenever a file that serving reads does."""
-    try:
-        paths = [*_served_files(folder), *sorted((folder / SAVED_MODEL).rglob("*"))]
-        return tuple(
-            (str(path), (stat := path.stat()).st_ino, stat.st_size, stat.st_mtime_ns) for path in paths
+    def start(self, model: Path, pipe: Connection, output: Connection, pulse: Pulse) -> BaseProcess:
+        number = next(at for at in count() if at not in self._holders or not self._holders[at].is_alive())
+        section = make_section(self._memory, number)
+        process = _PROCESSES.Process(
+            target=run_worker, args=(model, self.settings, self._listener, pipe, output, pulse, section)
         )
-    except OSError:
-        return ()
+        process.start()
+        self._holders[number] = process
+        return process
 
 
 class _Worker:
-    def __init__(self, model: Path, settings: Settings, listener: Listener) -> None:
-        self._settings, self._pulse = settings, Pulse()
-        self._pipe, far_end = _PROCESSES.Pipe()
-        printed, output = _PROCESSES.Pipe(duplex=False)
-        self.process = _PROCESSES.Process(
-            target=run_worker, args=(model, settings, listener, far_end, output, self._pulse)
-        )
-        self.process.start()
-        far_end.close()
-        output.close()
+    def __init__(self, snapshot: Snapshot, launcher: Launcher) -> None:
+        self._settings, self._snapshot, self._place = launcher.settings, snapshot, snapshot.place()
+        try:
+            self._pulse = Pulse()
+            self._pipe, far_end = _PROCESSES.Pipe()
+            printed, output = _PROCESSES.Pipe(duplex=False)
+            with far_end, output:
+                self.process = launcher.start(self._place, far_end, output, self._pulse)
+        except OSError as error:
+            raise EdFormerError(f"no process can be started: {error}") from None
         relay_output(printed, self.process.pid)
         self.warm = self.serving = False
 
@@ -71,8 +76,10 @@ class _Worker:
                 failure = self._pipe.recv()
             except (EOFError, OSError):
                 failure = "a worker died while loading the model"
+            if not self._snapshot.is_at(self._place):
+                raise EdFormerError(f"the files in {self._place} changed while a worker loaded them")
             if failure:
-                raise EdFormerError(failure)
+                raise EdFormerError(failure.replace(str(self._place), str(self._snapshot.folder)))
             self.warm = True
         return self.warm
 
@@ -83,53 +90,56 @@ class _Worker:
 
 
 class WorkerPool:
-    """Workers load a private copy, so one that dies can be replaced whatever has become of the folder."""
-
-    def __init__(self, folder: Path, scratch: Path, settings: Settings, listener: Listener) -> None:
-        before = fingerprint(folder)
-        self.version = read_folder(folder).version
-        copy = Path(tempfile.mkdtemp(dir=scratch))
-        try:
-            shutil.copytree(folder / SAVED_MODEL, copy / SAVED_MODEL, copy_function=shutil.copyfile)
-            for path in _served_files(folder):
-                shutil.copyfile(path, copy / path.name)
-            if fingerprint(folder) != before:
-                raise OSError("it changed meanwhile")
-        except OSError as error:
-            shutil.rmtree(copy, ignore_errors=True)
-            raise EdFormerError(f"the model in {folder} cannot be read: {error}") from None
-        self._folder, self._copy, self._arguments = folder, copy, (copy, settings, listener)
-        self._workers = [_Worker(*self._arguments) for _ in range(settings.workers)]
-        self._deadline = 0.0
+    def __init__(self, folder: Path, launcher: Launcher) -> None:
+        self._snapshot, self._launcher = Snapshot(folder), launcher
+        self.version = self._snapshot.version
+        self.failure = ""  # why the last worker could not start, until one does
+        self._workers: list[_Worker] = []
+        self._deadline = self._retry_at = 0.0
+        self._pause = RETRY_SECONDS
 
     def warm(self) -> bool:
-        """Whether all workers are. Raises if one never will be."""
-        try:
-            return all([worker.check_warm() for worker in self._workers])  # noqa: C419 - look at them all
-        except EdFormerError as error:
-            raise EdFormerError(str(error).replace(str(self._copy), str(self._folder))) from None
+        """Starts the workers, and tells whether all are warm. Raises if one never will be."""
+        self._fill()
+        return all([worker.check_warm() for worker in self._workers])  # noqa: C419 - look at them all
 
     def tend(self) -> bool:
         """Replace workers that are dead or hang. Returns whether any worker is warm."""
-        for number, worker in enumerate(self._workers):
+        for worker in list(self._workers):
             try:
                 worker.check_warm()
             except EdFormerError as error:
-                logger.error("a worker could not start: %s", error)
+                self._failed(error)
                 worker.process.kill()
                 worker.process.join()
             if not worker.process.is_alive():
                 logger.error(
                     "worker died", extra={"worker": worker.process.pid, "exit_code": worker.process.exitcode}
                 )
-                self._workers[number] = _Worker(*self._arguments)
+                self._workers.remove(worker)
+        if time.monotonic() >= self._retry_at:
+            try:
+                self._fill()
+            except EdFormerError as error:
+                self._failed(error)
         return any(worker.warm for worker in self._workers)
+
+    def _fill(self) -> None:
+        while len(self._workers) < self._launcher.settings.workers:
+            self._workers.append(_Worker(self._snapshot, self._launcher))
+
+    def _failed(self, error: EdFormerError) -> None:
+        self.failure = f"a worker could not start: {error}"
+        logger.error(self.failure)
+        self._retry_at = time.monotonic() + self._pause
+        self._pause = min(2 * self._pause, LONGEST_RETRY_SECONDS)
 
     def serve(self) -> None:
         """Set the warm workers serving."""
         for worker in self._workers:
             if worker.warm and not worker.serving:
                 worker.tell(SERVE)
+                self.failure, self._pause = "", RETRY_SECONDS
                 logger.info(
                     "worker serving", extra={"worker": worker.process.pid, "model_version": self.version}
                 )
@@ -149,5 +159,5 @@ class WorkerPool:
             for process in alive:
                 process.kill()
         if not alive:
-            shutil.rmtree(self._copy, ignore_errors=True)
+            self._snapshot.remove()
         return not alive

@@ -58,7 +58,7 @@ _HEADERS = {
 }
 
 
-def _reply(request: Request) -> Response:
+def _reply(request: Request, failure: str) -> Response:
     if request.scope["path"] == "/healthz":
         return json_reply(Status(status="ok"))
     accepted = request.headers.get("accept", "")
@@ -66,17 +66,13 @@ def _reply(request: Request) -> Response:
     opens_page = request.scope["path"] in ("/", "/docs") and "text/html" in accepted
     if request.method == "GET" and (opens_page or "application/xhtml+xml" in accepted):
         return HTMLResponse(_PAGE, 503, _HEADERS)
-    return error_reply(Unavailable("the model is still loading"))
-
-
-async def _app(scope: Scope, receive: Receive, send: Send) -> None:
-    if scope["type"] == "http":
-        await _reply(Request(scope))(scope, receive, send)
+    return error_reply(Unavailable(failure or "the model is still loading"))
 
 
 class StandIn:
     def __init__(self, listener: Listener, settings: Settings) -> None:
-        app: ASGIApp = _app
+        self.failure = ""  # what keeps workers from starting, if anything does
+        app: ASGIApp = self._answer
         for kind, arguments, named in outer_middleware(settings):
             app = kind(app, *arguments, **named)
         self._server = ListenerServer(app, listener, replace(settings, drain_seconds=1))
@@ -88,3 +84,7 @@ class StandIn:
     def stop(self) -> None:
         self._server.replaced = self._server.should_exit = True
         self._thread.join()
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            await _reply(Request(scope), self.failure)(scope, receive, send)

@@ -8,20 +8,19 @@ import ipaddress
 import logging
 import os
 import signal
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from edformer.engine.metrics import FOLDER_VARIABLE
 from edformer.engine.settings import Settings
-from edformer.errors import Unavailable
+from edformer.errors import EdFormerError, Unavailable
 from edformer.model.folder import read_folder
 from edformer.server.limits import most_connections, raise_file_limit
 from edformer.server.listener import Listener
 from edformer.server.logging import json_logging
-from edformer.server.pool import WorkerPool, fingerprint
+from edformer.server.pool import Launcher, WorkerPool
+from edformer.server.snapshot import fingerprint
 from edformer.server.startup import StandIn
 from edformer.server.worker import RETIRE, STOP
 from edformer.stores.urls import open_store
@@ -36,17 +35,12 @@ EXIT_SECONDS = 3.0  # that a worker gets after its time to drain, before it is k
 def serve(model: Path, settings: Settings, on_ready: Callable[[str], None] = lambda url: None) -> None:
     """Serve until SIGTERM or SIGINT. `on_ready` gets the URL when the first workers are warm."""
     read_folder(model)
-    with (
-        closing(Listener.open(settings.host, settings.port)) as listener,
-        tempfile.TemporaryDirectory(prefix="edformer-") as scratch,
-        json_logging(),
-    ):
+    with closing(Listener.open(settings.host, settings.port)) as listener, json_logging():
         _check_store(settings)
-        os.environ[FOLDER_VARIABLE] = tempfile.mkdtemp(dir=scratch)
         os.environ["OPENBLAS_NUM_THREADS"] = "1"  # workers never use its threads, so it need not start any
         _check_keys(settings, listener)
         raise_file_limit(settings)
-        _Supervisor(model, settings, listener, Path(scratch)).run(on_ready)
+        _Supervisor(model, settings, listener).run(on_ready)
 
 
 def _check_keys(settings: Settings, listener: Listener) -> None:
@@ -70,8 +64,9 @@ def _check_store(settings: Settings) -> None:
 
 
 class _Supervisor:
-    def __init__(self, model: Path, settings: Settings, listener: Listener, scratch: Path) -> None:
-        self._model, self._settings, self._listener, self._scratch = model, settings, listener, scratch
+    def __init__(self, model: Path, settings: Settings, listener: Listener) -> None:
+        self._model, self._settings, self._listener = model, settings, listener
+        self._launcher = Launcher(settings, listener)
         self._serving: WorkerPool | None = None
         self._loading: WorkerPool | None = None
         self._leaving: list[WorkerPool] = []
@@ -87,11 +82,14 @@ class _Supervisor:
         try:
             self._start(on_ready)
             while self._tick() and self._serving:
-                self._set_stand_in(not self._serving.tend())
+                self._set_stand_in(not self._serving.tend(), self._serving.failure)
                 self._serving.serve()
                 self._watch()
                 self._swap()
                 self._leaving = [pool for pool in self._leaving if not pool.gone()]
+        except EdFormerError:
+            if not self._stopping:  # a signal to the whole group also ends a worker that is loading
+                raise
         finally:
             self._set_stand_in(False)
             self._listener.close()
@@ -117,12 +115,14 @@ class _Supervisor:
                 on_ready(self._listener.url)
                 return
 
-    def _set_stand_in(self, needed: bool) -> None:
+    def _set_stand_in(self, needed: bool, failure: str = "") -> None:
         if needed and not self._stand_in:
             self._stand_in = StandIn(self._listener, self._settings)
         elif self._stand_in and not needed:
             self._stand_in.stop()
             self._stand_in = None
+        if self._stand_in:
+            self._stand_in.failure = failure
 
     def _watch(self) -> None:
         """Want a swap once the folder has changed and then stayed the same, so a copy can finish."""
@@ -146,7 +146,7 @@ class _Supervisor:
 
     def _load(self) -> WorkerPool:
         self._loaded = fingerprint(self._model)
-        return WorkerPool(self._model, self._scratch, self._settings, self._listener)
+        return WorkerPool(self._model, self._launcher)
 
     def _take_over(self, pool: WorkerPool) -> None:
         self._set_stand_in(False)

@@ -15,7 +15,9 @@ from typing import NoReturn
 
 from fastapi import FastAPI
 
+from edformer.engine.metrics import Metrics
 from edformer.engine.settings import Settings
+from edformer.engine.totals import Section
 from edformer.errors import EdFormerError
 from edformer.server.listener import Listener, ListenerServer
 from edformer.server.logging import json_logging
@@ -35,7 +37,9 @@ def run_worker(
     pipe: Connection,
     output: Connection,
     pulse: Pulse,
+    section: Section,
 ) -> NoReturn:
+    Metrics.section = section
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a terminal signals the whole group; the supervisor acts
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with json_logging():

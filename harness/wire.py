@@ -43,7 +43,7 @@ class Wire:
         self._stream = self.socket.makefile("rb")
         self.send(sent)
 
-    def send(self, data: bytes) -> Self:
+    def send(self, data: bytes | memoryview) -> Self:
         self.socket.sendall(data)
         return self
 

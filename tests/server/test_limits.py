@@ -48,6 +48,33 @@ def test_a_request_that_is_being_served_never_makes_room(listen, wire):
     assert [connection.reply().status for connection in served] == [200, 200]
 
 
+def test_a_request_is_not_left_waiting_until_a_crowd_is_accepted_one_by_one(listen, wire):
+    """The first request holds the event loop while the crowd comes, and then counts the loop's turns."""
+    holding, going, turns = threading.Event(), threading.Event(), []
+
+    async def app(scope, receive, send):
+        if scope["type"] != "http":
+            return
+        if holding.is_set():
+            await Response(str(len(turns)))(scope, receive, send)
+            return
+        holding.set()
+        going.wait(60)
+        while holding.is_set():
+            turns.append(time.sleep(0.01))
+            await asyncio.sleep(0)
+        await Response()(scope, receive, send)
+
+    wire(port := listen(app), HEALTH)
+    assert holding.wait(60)
+    crowd = [wire(port) for _ in range(300)]
+    last = wire(port, HEALTH)
+    going.set()
+    waited = last.reply().json()
+    holding.clear()
+    assert waited < len(crowd) / 3
+
+
 def test_stalled_uploads_give_way_to_those_that_go_on(listen, wire, caplog):
     port, request = listen(buffer_mb=4, max_body_bytes=2 * MIB), post("/predict", ROW.ljust(5 * MIB // 4))
     slow, stalled = wire(port, head("POST", "/predict", length=len(ROW))), []

@@ -26,20 +26,20 @@ async def read_body(request: Request, kind: type[B], settings: Settings) -> B:
         raise
 
 
-async def receive_body(request: Request, limit: int) -> bytearray:
+async def receive_body(request: Request, limit: int) -> bytes:
     # The server takes any number of leading zeros, and `int` does not.
     check_size(int(request.headers.get("content-length", "").lstrip("0") or 0), limit)
-    body = bytearray()
+    chunks, size = [], 0  # one growing buffer would leave holes in the heap
     try:
         async for chunk in request.stream():
-            body += chunk
-            check_size(len(body), limit)
+            chunks.append(chunk)
+            check_size(size := size + len(chunk), limit)
     except ClientDisconnect:  # or the server has cut it short, and says why
         raise request.scope.pop("refusal", None) or EdFormerError("ended early", "body") from None
-    return body
+    return b"".join(chunks)
 
 
-def _check_start(kind: type[Body], start: bytearray, settings: Settings) -> None:
+def _check_start(kind: type[Body], start: bytes, settings: Settings) -> None:
     try:
         fields = from_json(start, allow_partial=True)
     except ValueError:  # which `parse` will name

@@ -20,6 +20,7 @@ from edformer.errors import EdFormerError
 from edformer.server.connection import Connection
 from edformer.server.limits import ConnectionLimits
 
+ACCEPTED_AT_ONCE, CATCH_UP_SECONDS = 64, 0.1  # they take spare files until others have made room
 LAST_CALL_SECONDS = 0.2  # at a stop, for requests that were sent just before it
 
 
@@ -36,7 +37,7 @@ class Listener(NamedTuple):
         except (OSError, UnicodeError) as error:
             raise EdFormerError(f"cannot listen on {host} port {number}: {error}") from None
         pair = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
-        for end in pair:
+        for end in accepting, *pair:
             end.setblocking(False)
         return cls(accepting, *pair)
 
@@ -81,6 +82,7 @@ class ListenerServer(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         asyncio.get_running_loop().add_reader(self._listener.inbox, self._adopt)
+        self._accepting = [asyncio.create_task(self._keep_accepting(one)) for one in sockets or ()]
         self._keep_checking()
 
     def _keep_checking(self) -> None:
@@ -89,6 +91,8 @@ class ListenerServer(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         asyncio.get_running_loop().remove_reader(self._listener.inbox)
+        for task in self._accepting:
+            task.cancel()
         for server in self.servers:
             server.close()
         self._on_drain()
@@ -110,12 +114,22 @@ class ListenerServer(uvicorn.Server):
             transport.close()
 
     def _adopt(self) -> None:
-        connection = partial(self._connection, self.config, self.server_state, self.lifespan.state)
         with suppress(BlockingIOError):  # another server was quicker
             for descriptor in socket.recv_fds(self._listener.inbox, 1, 1)[1]:
-                loop = asyncio.get_running_loop()
-                task = loop.create_task(
-                    loop.connect_accepted_socket(connection, socket.socket(fileno=descriptor))
-                )
-                self._adopting.add(task)
-                task.add_done_callback(self._adopting.discard)
+                self._serve_on(socket.socket(fileno=descriptor))
+
+    async def _keep_accepting(self, accepting: socket.socket) -> None:
+        """uvloop accepts one connection a turn. That spreads them over workers, but lags behind a crowd."""
+        while True:
+            taken: list[asyncio.Task[object]] = []
+            with suppress(OSError):  # as a rule, no more are waiting
+                while len(taken) < ACCEPTED_AT_ONCE:
+                    taken.append(self._serve_on(accepting.accept()[0]))
+            await (asyncio.wait(taken) if len(taken) == ACCEPTED_AT_ONCE else asyncio.sleep(CATCH_UP_SECONDS))
+
+    def _serve_on(self, connected: socket.socket) -> asyncio.Task[object]:
+        connection = partial(self._connection, self.config, self.server_state, self.lifespan.state)
+        task = asyncio.create_task(asyncio.get_running_loop().connect_accepted_socket(connection, connected))
+        self._adopting.add(task)
+        task.add_done_callback(self._adopting.discard)
+        return task

@@ -20,9 +20,10 @@ def listen(model, tmp_path):
     with ExitStack() as stack:
 
         def start(app=None, **flags):
-            settings = Settings(**{"no_access_log": True, "drain_seconds": 0} | flags)
+            usual = {"store": f"sqlite:///{tmp_path}/{next(numbers)}.db", "no_access_log": True}
+            settings = Settings(drain_seconds=0, **usual | flags)
             if app is None:
-                store = stack.enter_context(closing(open_store(f"sqlite:///{tmp_path}/{next(numbers)}.db")))
+                store = stack.enter_context(closing(open_store(settings.store)))
                 app = create_app(Engine(model, store, settings))
             listener = stack.enter_context(closing(Listener.open(HOST, 0)))
             server = ListenerServer(app, listener, settings)

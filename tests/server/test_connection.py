@@ -8,7 +8,9 @@ from pathlib import Path
 import httpx
 import orjson
 import pytest
+from starlette.responses import Response
 
+from edformer.client.http import Client
 from edformer.server.connection import MOST_HEADER_BYTES, MOST_PIPELINED
 from harness.redis import HOST, wait_until
 from harness.wire import chunked, head, post
@@ -111,6 +113,17 @@ def test_headers_have_a_deadline_and_a_body_only_has_to_keep_coming(listen, wire
     assert idle.send(head("GET", "/users/7")).reply().json()["events"] == 1
     assert 'route="/predict",status="408"' in httpx.get(f"http://{HOST}:{port}/metrics").text
     wait_until(lambda: "--client-timeout" in caplog.text, "the log to say so")
+
+
+def test_the_python_client_sends_a_request_again_after_a_408(listen):
+    replies = [Response(status_code=408), Response(b"{}")]
+
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            await replies.pop(0)(scope, receive, send)
+
+    with Client(f"http://{HOST}:{listen(app)}") as client:
+        assert client.model() == {}
 
 
 def test_an_idle_connection_is_closed_but_not_one_that_waits_for_its_reply(listen, wire, model, monkeypatch):

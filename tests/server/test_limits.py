@@ -3,8 +3,10 @@
 import asyncio
 import threading
 import time
+from contextlib import suppress
 
 import pytest
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from harness.redis import wait_until
@@ -89,6 +91,25 @@ def test_stalled_uploads_give_way_to_those_that_go_on(listen, wire, caplog):
     assert sorted(reply.status for reply in replies) == [200] * 2 + [429] * 10
     assert wire(port, head("GET", "/users/7")).reply().json()["events"] == 8 + 1 + 2
     wait_until(lambda: "--buffer-mb" in caplog.text, "the log to say so")
+
+
+def test_whole_requests_take_room_until_they_are_answered(listen, wire):
+    going, arrived = threading.Event(), []
+
+    async def app(scope, receive, send):
+        if scope["type"] == "http":
+            with suppress(ClientDisconnect):
+                arrived.append(len(await Request(scope, receive).body()))
+                await replying(1, going.is_set)(scope, receive, send)
+
+    port, request, waiting = listen(app, buffer_mb=9, max_body_bytes=4 * MIB), post("/", bytes(4 * MIB)), []
+    for _ in range(2):
+        waiting.append(wire(port, request))
+        wait_until(lambda: len(arrived) == len(waiting), "the request to arrive")
+    assert wire(port, request).reply().status == 429
+    going.set()
+    assert [one.reply().status for one in waiting] == [200, 200]
+    assert wire(port, request).reply().status == 200
 
 
 def test_uploads_that_ended_in_any_way_hold_no_room(listen, wire):

@@ -50,7 +50,7 @@ class Settings:
     max_id_length: Annotated[int, Flag("The most characters in an id.", 32)] = 256
     max_queue: Annotated[int, Flag("Requests that may wait in a worker before it answers 429.", 1)] = 256
     max_connections: Annotated[int, Flag("The most open connections in a worker.", 1)] = 10_000
-    buffer_mb: Annotated[int, Flag("A worker's MiB for unfinished uploads, and for unread replies.", 1)] = 128
+    buffer_mb: Annotated[int, Flag("A worker's MiB for requests, and for unread replies.", 1)] = 128
     client_timeout: Annotated[
         float, Flag("Seconds for a request's headers, and for a pause in a body or in reading a reply.", 0.1)
     ] = 60.0

@@ -124,13 +124,14 @@ class Connection(HttpToolsProtocol):
         if self._in_body:
             super().on_message_complete()
             self._in_body = False
-            self._limits.release(self)
+            self._limits.arrived(self)
             if len(self.pipeline) >= MOST_PIPELINED:
                 self._deaf, self.cycle.keep_alive = True, False
 
     def on_response_complete(self) -> None:
         self._waited = 0
         self._limits.progressed(self)
+        self._limits.answered(self)
         if not self._unanswered:  # the body may be unread, and uvicorn drops only what is still to come
             self.cycle.body = bytearray()
             self._limits.release(self)

@@ -62,7 +62,8 @@ class ConnectionLimits:
         self._budget = max(settings.buffer_mb << 20, 2 * settings.max_body_bytes)
         self._clients: OrderedDict[Client, None] = OrderedDict()  # the one that is silent longest is first
         self._uploads: dict[Client, int] = {}  # bytes of each request that is not whole yet
-        self._uploaded = 0
+        self._whole: dict[Client, int] = {}  # and of those that wait for their replies
+        self._uploaded = 0  # the sum of both
         self._unreported, self._report_at = Counter[str](), 0.0
 
     def admit(self, client: Client) -> None:
@@ -76,24 +77,34 @@ class ConnectionLimits:
 
     def forget(self, client: Client) -> None:
         self._clients.pop(client, None)
+        self.answered(client)
         self.release(client)
 
     def progressed(self, client: Client, held: int = 0) -> None:
-        """It has sent or read something, of which `held` bytes stay in memory until `release`."""
+        """It has sent or read something, of which `held` bytes stay in memory for now."""
         if client not in self._clients:
             return
         self._clients.move_to_end(client)
         if held:
             self._uploads[client] = self._uploads.get(client, 0) + held
             self._uploaded += held
-        while self._uploaded > self._budget:
+        while self._uploaded > self._budget and self._uploads:
             now = time.monotonic()
             leaver = max(self._uploads, key=lambda one: self._uploads[one] * (now - one.heard))
             self.count("uploads")
             self.release(leaver)
-            leaver.refuse(Overloaded("too many uploads are unfinished: try again shortly"))
+            leaver.refuse(Overloaded("too many uploads are under way: try again shortly"))
+
+    def arrived(self, client: Client) -> None:
+        """Its request is whole, so it is no longer refused. Its bytes count until it is answered."""
+        if held := self._uploads.pop(client, 0):
+            self._whole[client] = self._whole.get(client, 0) + held
+
+    def answered(self, client: Client) -> None:
+        self._uploaded -= self._whole.pop(client, 0)
 
     def release(self, client: Client) -> None:
+        """Its request will never be whole, or no longer needs to be."""
         self._uploaded -= self._uploads.pop(client, 0)
 
     def check(self) -> None:

@@ -42,6 +42,8 @@ services:
       EDFORMER_READ_KEY: ${EDFORMER_READ_KEY:-}
       EDFORMER_WORKERS: ${EDFORMER_WORKERS:-1}
       EDFORMER_CACHE_MB: ${EDFORMER_CACHE_MB:-512}
+      EDFORMER_ROOT_PATH: ${EDFORMER_ROOT_PATH:-}
+      EDFORMER_CORS_ORIGINS: ${EDFORMER_CORS_ORIGINS:-}
     volumes: ["${MODELS:-models}:/models:ro", "compiled:/data"]
     networks: [default, store]
     deploy:

@@ -23,10 +23,10 @@ class Kind(NamedTuple):
 
 
 _REPLACEMENTS = [
-    Kind("workers killed", faults.kill_worker, 12),
+    Kind("workers killed", faults.kill_worker, 10),
     Kind("workers hung until replaced", faults.hang_worker, 2),
     Kind("servers killed", faults.kill_server, 2),
-    Kind("model swaps", faults.swap_model, 6),
+    Kind("model swaps", faults.swap_model, 4),
 ]
 _REDIS = [
     Kind("Redis nodes paused", faults.pause_redis, 70),

@@ -1,7 +1,10 @@
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from harness import tools
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The tests compile far more than they compute. These flags halve XLA's time to compile.
@@ -19,3 +22,16 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real logs are absent: set EDFORMER_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """Gives a program's path. Where it cannot be installed the test skips, but not in CI."""
+
+    def find(name):
+        try:
+            return tools.tool(name)
+        except subprocess.CalledProcessError:
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} could not be installed")
+
+    return find

@@ -22,7 +22,8 @@ def shared_redis():
 
 
 @pytest.fixture(scope="session")
-def shared_valkey():
+def shared_valkey(tool):
+    tool("valkey-server")
     with Redis(Options(server="valkey-server")) as server:
         yield server
 

@@ -14,7 +14,6 @@ from dataclasses import fields
 from pathlib import Path
 
 import httpx
-import pytest
 import yaml
 
 from edformer.client.http import Client
@@ -27,15 +26,19 @@ DOCKERFILE = (DOCKER / "Dockerfile").read_text().replace("\\\n", "")
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
 
 
-def tool(name):
-    return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+def test_the_linters_have_no_complaint(tool, tmp_path):
+    """hadolint is not packaged everywhere, so it runs only if it is on PATH."""
+    offline = "--skip-check-update", "--skip-version-check", "--disable-telemetry", "--cache-dir", tmp_path
+    checks = "config", "--quiet", "--misconfig-scanners", "dockerfile", "--format", "json"
+    report = json.loads(subprocess.check_output([tool("trivy"), *checks, *offline, DOCKER / "Dockerfile"]))
+    [result] = report["Results"]
+    assert result.get("Misconfigurations", []) == []
+    assert result["MisconfSummary"]["Successes"] > 0
+    if hadolint := shutil.which("hadolint"):
+        subprocess.run([hadolint, DOCKER / "Dockerfile"], check=True)
 
 
-def test_hadolint_has_no_complaint():
-    subprocess.run([tool("hadolint"), DOCKER / "Dockerfile"], check=True)
-
-
-def test_compose_accepts_the_files_and_the_gpu_override_keeps_the_replicas():
+def test_compose_accepts_the_files_and_the_gpu_override_keeps_the_replicas(tool):
     command = [
         tool("docker-compose"),
         "-f",
@@ -116,7 +119,7 @@ def name_server(addresses):
             server.shutdown()
 
 
-def test_the_proxy_finds_a_new_replica_and_passes_odd_ids_and_large_bodies(serve, tmp_path):
+def test_the_proxy_finds_a_new_replica_and_passes_odd_ids_and_large_bodies(tool, serve, tmp_path):
     haproxy, port, addresses = tool("haproxy"), free_port(), []
     url, limit = f"http://{HOST}:{port}", Settings.max_body_bytes
 

@@ -17,7 +17,8 @@ TOO_FEW = "only 0 of the 1 replicas"
 
 
 @pytest.fixture(scope="module", params=["redis-server", "valkey-server"])
-def managed(request):
+def managed(request, tool):
+    tool(request.param)
     with Managed(Options(persistent=True, server=request.param)) as started:
         yield started
 

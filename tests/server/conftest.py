@@ -27,6 +27,7 @@ def listen(model, tmp_path):
                 app = create_app(Engine(model, store, settings))
             listener = stack.enter_context(closing(Listener.open(HOST, 0)))
             server = ListenerServer(app, listener, settings)
+            server.replaced = True  # so that it ends without waiting for last requests
             thread = threading.Thread(target=server.run, args=([listener.accepting.dup()],), daemon=True)
             thread.start()
             stack.callback(thread.join)

@@ -350,7 +350,7 @@ def test_a_worker_that_hangs_is_replaced_but_not_one_that_was_paused_with_its_su
     time.sleep(2.5)
     single.process.send_signal(signal.SIGCONT)
     time.sleep(0.3)  # so that the supervisor looks first
-    worker.resume()
+    os.killpg(single.process.pid, signal.SIGCONT)
     assert version(single)
     assert (single.serving(), single.log("worker hung")) == ([worker], [])
 

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cache, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from prometheus_client import generate_latest
 
-from edformer.engine.instruments import Instruments
+from edformer.engine.instruments import Counter, Instruments
 from edformer.engine.totals import Section, Totals
 from edformer.evaluation.scores import CalibrationBin
 from edformer.events import LONG_CONTAINER
@@ -31,14 +31,12 @@ class LiveScores(NamedTuple):
 
 
 class Metrics:
-    section: ClassVar[Section | None] = (
-        None  # set in a worker, whose numbers are then summed with the others'
-    )
+    section: ClassVar[Section | None] = None  # set in a worker, to sum its numbers with the others'
 
     def __init__(self, version: str = "") -> None:
         own = self._instruments = Instruments(Totals(self.section))
 
-        def counter(name: str, meaning: str) -> Any:
+        def counter(name: str, meaning: str) -> Counter:
             own.declare(name, meaning)
             return own.counter(name)
 

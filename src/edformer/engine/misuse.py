@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Sequence
 
-from prometheus_client import Counter
-
 from edformer.engine.changes import Change
+from edformer.engine.instruments import Counter
 from edformer.engine.metrics import Metrics
 from edformer.events import LONG_CONTAINER, NO_TIME
 from edformer.features.featuriser import FeatureSettings

@@ -26,12 +26,8 @@ class Settings:
     )
     host: Annotated[str, Flag("The address to listen on.")] = "127.0.0.1"
     port: Annotated[int, Flag("The port to listen on; 0 picks a free one.", 0, 65535)] = 8000
-    root_path: Annotated[str, Flag("The sub-path under which a proxy shows the service, such as /tutor.")] = (
-        ""
-    )
-    cors_origins: Annotated[str, Flag("The origins whose pages may call the service, with commas, or *.")] = (
-        ""
-    )
+    root_path: Annotated[str, Flag("The sub-path at which a proxy shows it, such as /tutor.")] = ""
+    cors_origins: Annotated[str, Flag("The origins whose pages may call it, with commas, or *.")] = ""
     workers: Annotated[int, Flag("Processes, each with its own model and cache.", 1, 256)] = 1
     device: Annotated[Device, Flag(DEVICE_HELP)] = "auto"
     backend: Annotated[BackendName, Flag(BACKEND_HELP)] = "auto"

@@ -3,6 +3,7 @@
 from contextlib import closing
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -104,7 +105,8 @@ def test_events_that_a_service_recorded_or_a_release_imported_are_known(serve, s
         client.events([one | {"row_id": None} for one in events[100:150]])
         client.events(events[150:200])
         client.predict([one | {"row_id": None} for one in events[200:220]])
-    run("import", saved(tmp_path / "log.csv", rows, ["row_id"]), "--store", store_url)
+    said = run("import", saved(tmp_path / "log.csv", rows, ["row_id"]), "--store", store_url).stderr
+    assert "Gave 20 pending questions their outcomes" in said
     assert sorted(stored(store)) == sorted((str(row[1]), *row[2:]) for row in rows)
 
 
@@ -121,6 +123,42 @@ def test_what_cannot_be_decided_stops_until_a_flag_settles_it(store, store_url, 
     for _ in range(2):
         import_questions([2, 3, 4], "--lookalikes", flag)
         assert len(stored(store)) == events
+
+
+CLOCKS = {
+    "dates": lambda time: time // 86_400_000 * 86_400_000,
+    "minutes": lambda time: time // 60_000 * 60_000,
+    "rounded": lambda time: round(time, -3),
+    "late": lambda time: time + 37 + time % 900,
+    "another zone": lambda time: time - 19_800_000,
+}
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize("stored_so", [False, True], ids=["given so", "stored so"])
+def test_the_same_answers_by_another_clock_are_lookalikes(tmp_path, clock, stored_so):
+    rows = [(n, n % 2, n // 2 % 40, START + 4_000_377 * n, n * n % 7 % 2) for n in range(200)]
+    versions = [rows, [(*row[:3], CLOCKS[clock](row[3]), row[4]) for row in rows]][:: -1 if stored_so else 1]
+    with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
+        imported(store, saved(tmp_path / "log.csv", versions[0][:140], ["row_id"]))
+        path = saved(tmp_path / "log.csv", versions[1][60:], ["row_id"])
+        with pytest.raises(EdFormerError, match="look like stored events"):
+            imported(store, path)
+        imported(store, path, "skip")
+        assert sorted(stored(store, ["content", "outcome"])) == sorted(
+            (str(b), c, e) for _, b, c, _, e in rows
+        )
+
+
+@pytest.mark.parametrize("grain", [1, 1000])
+def test_a_drill_that_is_imported_piece_by_piece_has_no_lookalikes(tmp_path, grain):
+    random = np.random.default_rng(0)
+    times = (START + np.cumsum(random.integers(3000, 20_000, 3000))) // grain * grain
+    rows = [(0, 7, n % 10, time, int(random.random() < 0.9)) for n, time in enumerate(times)]
+    with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
+        for start in range(0, 3000, 250):
+            imported(store, saved(tmp_path / "log.csv", rows[start : start + 250], ["row_id"]))
+        assert len(stored(store)) == 3000
 
 
 def test_events_older_than_a_learners_last_get_a_warning(store_url, tmp_path):

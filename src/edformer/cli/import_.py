@@ -36,6 +36,8 @@ def command(
                 added += new
                 advance(rows)
     print(f"Added {added:,} events; {dataset.event_count - added:,} were already there.", file=sys.stderr)
+    if plan.filled:
+        print(f"Gave {plan.filled:,} pending questions their outcomes.", file=sys.stderr)
     if plan.older:
         print(
             f"warning: {plan.older:,} of the added events are older than their learner's last. A history "

@@ -32,6 +32,7 @@ class Import:
     skips_lookalikes: bool = False
     older: int = 0  # new events that are older than their learner's last
     otherwise: int = 0  # events that the store had already, with another outcome
+    filled: int = 0  # pending questions that got their outcome
 
 
 def logs_to_import(dataset: Dataset) -> Iterator[Log]:
@@ -130,11 +131,13 @@ def _import(repository: Repository, needs: list[Need], names: dict[int, str], pl
             if not done:
                 left.append(loaded.need)
                 continue
-            events, known = new.history.events(), learner_of(loaded).history.stop
+            events, before = new.history.events(), learner_of(loaded).history.events()
+            known = len(before)
             added += len(events) - known
             times, outcomes = events["time"], events["outcome"].tolist()
             if plan.has_clock and known:
                 plan.older += int(((times[known:] != NO_TIME) & (times[known:] < times[:known].max())).sum())
+            plan.filled += int((before["outcome"] != events["outcome"][:known]).sum())
             given = loaded.need.arrivals
             plan.otherwise += sum(given[at].outcome not in (UNKNOWN, outcomes[own[at]]) for at in own)
 

@@ -29,7 +29,7 @@ from edformer.model.additions import add_questions
 from edformer.model.earlier import EARLIER
 from edformer.model.folder import read_folder
 from edformer.model.marks import events_learnt, read_marks
-from edformer.server.pool import fingerprint
+from edformer.server.snapshot import fingerprint
 from edformer.stores.store import Read, Write
 from edformer.stores.urls import open_store
 from edformer.upkeep.rollback import roll_back

@@ -18,7 +18,7 @@ def test_evaluate_gives_what_the_command_prints_for_a_path_or_a_frame(model_path
     dated["timestamp"] = pd.to_datetime(dated["timestamp"], unit="ms")
     dated["prior_question_elapsed_time"] = pd.to_timedelta(dated["prior_question_elapsed_time"], unit="ms")
     assert edformer.evaluate(str(model_path), path) == printed
-    assert edformer.evaluate(model_path, pl.read_csv(path)) == printed
+    assert edformer.evaluate(model_path, pl.scan_csv(path)) == printed
     assert edformer.evaluate(model_path, dated, column={"outcome": "Mark"}) == printed
 
 
@@ -43,6 +43,11 @@ def test_a_mistake_is_an_error_that_names_it(tmp_path, options, cause):
     frame = pd.DataFrame({"user": [1, 2], "item": [1, 2], "correct": ["yes", "maybe"]})
     with pytest.raises(EdFormerError, match=cause):
         edformer.train(frame, tmp_path / "model", **options)
+
+
+def test_a_log_that_is_no_frame_is_refused_without_showing_its_rows(model_path):
+    with pytest.raises(EdFormerError, match=r"^log: give a path or a frame, not a list$"):
+        edformer.evaluate(model_path, [{"user_id": "ada"}])
 
 
 @pytest.mark.parametrize("library", [pd, pl])

@@ -38,6 +38,9 @@ def _run(name: str, function: Callable[..., Any], arguments: dict[str, Any], opt
     flags = {flag: one for one in command.params for flag in (*one.opts, *one.secondary_opts)}
     with TemporaryDirectory(prefix="edformer-") as scratch:
         given = {key: _saved(value, Path(scratch, key)) for key, value in (arguments | options).items()}
+        for key in arguments:
+            if not isinstance(given[key], str | os.PathLike):
+                raise EdFormerError(f"give a path or a frame, not a {type(given[key]).__name__}", key)
         words = [word for key in options for word in _words(name, flags, key, given[key])]
         try:
             return command.main(
@@ -71,8 +74,8 @@ def _words(command: str, flags: Mapping[str, Any], keyword: str, value: Any) -> 
 
 def _saved(value: Any, path: Path) -> Any:
     """A frame becomes a file, so that it is understood just as a file is."""
-    if hasattr(value, "write_parquet"):  # Polars
-        value.write_parquet(path)
+    if type(value).__module__.startswith("polars."):  # Polars
+        value.lazy().collect().write_parquet(path)
     elif hasattr(value, "to_csv"):  # pandas, which writes Parquet only with a library that it may lack
         frame = with_named_index(value).copy(deep=False)
         for name, lengths in frame.select_dtypes("timedelta").items():

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from edformer.errors import EdFormerError
 
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+TIME_FORMS = "Write milliseconds, or a date such as 2026-09-01 or 2026-09-01T08:00Z"
 
 
 def milliseconds(moment: datetime) -> int:
@@ -22,6 +23,4 @@ def time_option(flag: str, text: str | None) -> int | None:
             return int(text)
     except ValueError:
         pass
-    raise EdFormerError(
-        f"{flag} {text}: write milliseconds, or a date such as 2026-09-01 or 2026-09-01T08:00Z"
-    )
+    raise EdFormerError(f"{flag} {text} is not a time. {TIME_FORMS}")

@@ -11,7 +11,7 @@ from edformer.cli import app
 from edformer.model.additions import add_questions
 from edformer.model.earlier import EARLIER
 from edformer.model.folder import read_folder
-from edformer.server.pool import fingerprint
+from edformer.server.snapshot import fingerprint
 from tests.commands import files_of
 
 HEADER = "question_id,part,tags,correct_answer\n"
@@ -150,3 +150,9 @@ def test_a_failure_while_writing_leaves_the_old_model(folder):
         add(folder, HEADER + "new,1,1,0\n")
     assert files_of(folder) == files
     assert {path.name for path in folder.parent.iterdir()} == {"model", "new.csv"}
+
+
+def test_a_column_of_difficulties_is_said_to_be_left_out(folder):
+    assert (
+        "only `edformer init` reads difficulties" in add(folder, "id,tags,Difficulty\nnew,1,tricky\n").stderr
+    )

@@ -65,9 +65,9 @@ def test_compare_scores_from_a_time_on_with_what_came_before_as_history(
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ([], "0 of 0 learners are new to both models, and it takes 100 of 5"),
+        ([], "0 answers from 0 learners are new to both models, and it takes 100 answers from 5"),
         (["--since=2100-01-01"], "Give an earlier --since"),
-        (["--since=1/9/26"], "write milliseconds, or a date"),
+        (["--since=1/9/26"], "Write milliseconds, or a date"),
     ],
 )
 def test_compare_says_what_it_needs(untrained_path, model_path, simulated, flags, message):

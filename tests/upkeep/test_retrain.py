@@ -33,7 +33,9 @@ def test_a_missing_or_empty_store_is_refused_and_nothing_changes(command, folder
 def test_a_store_with_nothing_new_says_how_many_answers_it_takes(folder, simulated, tmp_path):
     store, files = f"--store=sqlite:///{tmp_path}/db", files_of(folder)
     run("import", simulated / "train.csv", store)
-    with pytest.raises(EdFormerError, match=r"0 of 0 learners are recent.* it takes 100 of 5"):
+    with pytest.raises(
+        EdFormerError, match=r"0 answers from 0 learners are recent.* it takes 100 answers from 5"
+    ):
         run("retrain", folder, store)
     assert "no answers that are new" in run("remeasure", folder, store).stderr
     assert files_of(folder) == files

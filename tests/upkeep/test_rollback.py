@@ -5,8 +5,9 @@ import pytest
 from edformer import EdFormerError
 from edformer.catalogue import Content
 from edformer.model.additions import add_questions
-from edformer.model.earlier import EARLIER, KEPT, earlier_models
+from edformer.model.earlier import EARLIER, KEPT, REVISIONS, earlier_models
 from edformer.model.folder import CONFIG, read_folder
+from edformer.model.revision import write_revision
 from tests.commands import files_of, run
 
 
@@ -31,11 +32,13 @@ def test_rollback_restores_every_file_and_undoes_itself(folder):
     assert listed(folder) == versions
 
 
-def test_the_latest_models_are_kept_once_each_and_any_can_be_restored(folder):
-    versions = revised(folder, KEPT + 1)
-    assert listed(folder) == versions[:-1]
+def test_the_latest_models_and_the_last_of_each_training_are_kept_once_each(folder, untrained_path):
+    trained = revised(folder)[0]
+    write_revision(read_folder(untrained_path), folder)
+    versions = revised(folder, KEPT)[: REVISIONS + 1]
+    assert listed(folder) == [*versions, trained]
     run("rollback", folder, "--to", versions[3])
-    assert listed(folder) == [versions[3], *versions[:3], *versions[4:-1]]
+    assert listed(folder) == [versions[3], *versions[:3], *versions[4:], trained]
 
 
 @pytest.mark.parametrize("lost", [CONFIG, "saved_model/saved_model.pb"])

@@ -29,3 +29,11 @@ def test_scores_are_what_the_service_says_of_each_learner(
         served = [one for learner in learners for one in client.skills(learner, at)["skills"]]
     written = [{"id": as_id(str(row.pop("skill"))), **row} for row in table.drop("user_id").to_dicts()]
     assert written == [pytest.approx(one, abs=1.1e-4) for one in served]
+
+
+def test_a_time_before_every_answer_gets_a_note(model_path, store, store_url, tmp_path):
+    fill(store, "7", *invented(20, first_row=10_000))
+    said = run(
+        "scores", model_path, "--store", store_url, "--out", tmp_path / "s.csv", "--at=20261218"
+    ).stderr
+    assert "--at 20261218 is before every answer" in said

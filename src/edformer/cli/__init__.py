@@ -45,6 +45,13 @@ def main() -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         sys.exit(f"edformer: {place}{error.strerror or error}")
+    except SystemError as error:  # what Numba makes of Ctrl-C
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if not isinstance(cause, KeyboardInterrupt):
+            raise
+        sys.exit(130)
     except ModuleNotFoundError as error:
         if error.name not in EXTRAS:
             raise

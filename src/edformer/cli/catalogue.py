@@ -19,10 +19,8 @@ def command(
     from edformer.logs.writer import escape_for
     from edformer.model.folder import read_folder
 
-    catalogue, paths = (
-        read_folder(model).whole_catalogue(),
-        [path for path in (out, lectures, skills) if path],
-    )
+    folder, paths = read_folder(model), [path for path in (out, lectures, skills) if path]
+    catalogue = folder.whole_catalogue()
     if len({path.resolve() for path in paths}) < len(paths):
         raise EdFormerError("--out, --lectures and --skills must name different files")
     for one in paths:
@@ -31,6 +29,8 @@ def command(
     if skills and catalogue.skills:
         write_skills(skills, catalogue)
     print(f"Wrote {len(catalogue.questions):,} questions to {out}.", file=sys.stderr)
+    if folder.vocabulary.authored:
+        warn("the difficulties that init was given are not written: only `edformer retrain` keeps them")
     for flag, path, held, what in (
         ("--lectures", lectures, catalogue.lectures, "lectures"),
         ("--skills", skills, catalogue.skills, "names or requirements of skills"),

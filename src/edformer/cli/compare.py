@@ -8,7 +8,7 @@ from edformer.catalogue import Catalogue, Content
 from edformer.cli.log_options import LogArgument, reads_log, warn
 from edformer.cli.output import AsJson, print_json
 from edformer.inference.options import BACKEND_HELP, DEVICE_HELP, BackendName, Device
-from edformer.times import time_option
+from edformer.times import TIME_FORMS, time_option
 
 
 @reads_log
@@ -55,6 +55,8 @@ def command(
         )
     else:
         check_enough(parts(), f"have a time from {since} on", "Give an earlier --since, or a log with times")
+        if all(wanted.all() for _, wanted in parts()):
+            warn(f"--since {since} is before every event. {TIME_FORMS}")
     learnt = sum(
         int((answered(block.events) & ~unseen(block) & (wanted | (first is None))).sum())
         for block, wanted in parts()

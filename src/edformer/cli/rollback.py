@@ -1,4 +1,5 @@
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +18,7 @@ def command(
 ) -> None:
     """Restore the model that the folder held before. A running service follows."""
     from edformer.model.earlier import earlier_models
-    from edformer.model.folder import read_folder
+    from edformer.model.folder import CONFIG, read_folder
     from edformer.upkeep.losses import lost_questions, lost_skills
     from edformer.upkeep.rollback import roll_back
 
@@ -29,6 +30,7 @@ def command(
             print(
                 one.version,
                 path,
+                time.strftime("%Y-%m-%d %H:%M", time.localtime((path / CONFIG).stat().st_mtime)),
                 f"{made}, {questions:,} questions, {len(one.vocabulary.remeasured):,} remeasured",
                 sep="\t",
             )

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from edformer.cli.log_options import warn
 from edformer.cli.store_options import Skipped, StoreUrl, existing_store
 from edformer.engine.settings import Settings
 from edformer.stores.urls import DEFAULT_STORE
-from edformer.times import time_option
+from edformer.times import TIME_FORMS, time_option
 
 
 def command(
@@ -29,6 +30,8 @@ def command(
     time, settings, skipped = time_option("--at", at), Settings(mastery=mastery, cache_mb=16), Skipped()
     with existing_store(store) as opened:
         loaded = Model(model, settings.backend_options)
-        learners = write_scores(out, loaded, opened, time, mastery, skipped)
+        learners, attempts = write_scores(out, loaded, opened, time, mastery, skipped)
     skills = len(loaded.curriculum.skills)
     print(f"Wrote {skills:,} skills of {learners:,} learners to {out}{skipped}.", file=sys.stderr)
+    if at and not attempts:
+        warn(f"--at {at} is before every answer. {TIME_FORMS}")

@@ -77,8 +77,8 @@ def check_enough(parts: Iterable[tuple[Log, Array]], which: str, advice: str) ->
         answers, learners = answers + len(own), learners + len(np.unique(own))
     if answers < LEAST_ANSWERS or learners < LEAST_LEARNERS:
         raise EdFormerError(
-            f"too few answers to compare: {answers:,} of {learners:,} learners {which}, and it takes "
-            f"{LEAST_ANSWERS} of {LEAST_LEARNERS}. {advice}"
+            f"too few answers to compare: {answers:,} answers from {learners:,} learners {which}, and it "
+            f"takes {LEAST_ANSWERS} answers from {LEAST_LEARNERS} learners. {advice}"
         )
 
 

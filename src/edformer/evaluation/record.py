@@ -49,7 +49,9 @@ class TrainingRecord:
 def read_record(folder: ModelFolder) -> TrainingRecord:
     path = folder.path / RECORD
     if not folder.scores:
-        raise EdFormerError(f"the model in {folder.path} was made by init, so it has no record of training")
+        raise EdFormerError(
+            f"the model in {folder.path} was made by init: a report or an audit needs a trained one"
+        )
     try:
         data = orjson.loads(path.read_bytes())
         return TrainingRecord(

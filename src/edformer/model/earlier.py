@@ -4,10 +4,13 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from edformer.model.folder import CONFIG, OWN_FILES
+from edformer.model.folder import CONFIG, OWN_FILES, SAVED_MODEL
 
 EARLIER = "earlier_models"
 KEPT = 10
+REVISIONS = (
+    5  # of the older ones, only those with other weights stay, or nightly changes would crowd them out
+)
 
 
 def earlier_models(path: Path) -> list[Path]:
@@ -23,18 +26,23 @@ def copy_model(source: Path, target: Path, names: Iterable[str] = OWN_FILES) -> 
         if (source / name).is_dir():
             shutil.copytree(source / name, target / name)
         elif (source / name).exists():
-            shutil.copyfile(source / name, target / name)
+            shutil.copy2(source / name, target / name)
 
 
 def inherit_earlier(replaced: Path, path: Path) -> None:
     """Moves the earlier models of a folder that was just replaced behind those of `path`, each model once."""
-    seen, count = {(path / CONFIG).read_bytes()}, 0
+    seen, count = {(path / CONFIG).read_bytes(), _weights(path)}, 0
     for model in [*earlier_models(path), *earlier_models(replaced)]:
-        config = (model / CONFIG).read_bytes()
-        if config in seen or count == KEPT:
+        config, weights = (model / CONFIG).read_bytes(), _weights(model)
+        if config in seen or (count >= REVISIONS and weights in seen) or count == KEPT:
             shutil.rmtree(model)
             continue
-        seen.add(config)
+        seen |= {config, weights}
         count += 1
         (path / EARLIER).mkdir(exist_ok=True)
         model.rename(path / EARLIER / str(count))
+
+
+def _weights(model: Path) -> bytes:
+    """Their index, which has their checksums. A damaged model may lack it."""
+    return b"".join(index.read_bytes() for index in (model / SAVED_MODEL).glob("variables/*.index"))

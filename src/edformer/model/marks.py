@@ -3,6 +3,9 @@
 A mark is a hash of a learner's id with all their questions so far, or with the last one and its time. The
 second also finds its event in a history that has lost one, or that begins earlier than the log did.
 Outcomes are left out, since they may be corrected.
+
+The first question has a mark of another kind. A history that begins so, and has no end's mark, stops short
+of that end or was edited. None of it is then known to be new.
 """
 
 from collections.abc import Iterable
@@ -46,21 +49,32 @@ def read_marks(model: ModelFolder) -> Marks:
 
 
 def marks_of(logs: Iterable[Log], earlier: Hashes = NO_MARKS) -> Hashes:
-    """Those of each history's last question, and the earlier ones."""
+    """The earlier ones, and those of each history's first question and last two, as one may be removed."""
     marks = [earlier]
     for log in logs:
         _, learner, hashes = _marks(log)
-        marks.append(hashes[:, np.diff(learner, append=-1) != 0].ravel())
+        last_two = learner != np.append(learner, [-1, -1])[2:]
+        marks += [hashes[:, last_two].ravel(), _beginnings(learner, hashes)[1]]
     return np.unique(np.concatenate(marks))
 
 
 def events_learnt(log: Log, *marks: Hashes) -> NDArray[np.int64]:
     """By learner: how many of their events come up to the last that has one of the marks."""
     indices, learner, hashes = _marks(log)
-    found = np.isin(hashes, np.concatenate(marks)).any(0)
-    counts = np.zeros(len(log.learners), np.int64)
-    np.maximum.at(counts, learner[found], indices[found] + 1 - log.offsets[learner[found]])
-    return counts
+    begun, first_marks = _beginnings(learner, hashes)
+    counts = np.zeros((len(marks), len(log.learners)), np.int64)
+    for own, count in zip(marks, counts, strict=True):
+        found = np.isin(hashes, own).any(0)
+        np.maximum.at(count, learner[found], indices[found] + 1 - log.offsets[learner[found]])
+        endless = begun[np.isin(first_marks, own) & (count[begun] == 0)]
+        count[endless] = np.diff(log.offsets)[endless]
+    return counts.max(0)  # type: ignore[no-any-return]
+
+
+def _beginnings(learner: NDArray[np.int64], hashes: Hashes) -> tuple[NDArray[np.int64], Hashes]:
+    """The learners who have a question, and the mark of their first."""
+    first = np.diff(learner, prepend=-1) != 0
+    return learner[first], _mixed(~hashes[1, first])
 
 
 def _marks(log: Log) -> tuple[NDArray[np.intp], NDArray[np.int64], Hashes]:

@@ -91,7 +91,7 @@ def decide(comparison: Comparison) -> tuple[bool, str]:
         return comparison.verdict == "better", f"the new one is {comparison.verdict} on recent answers"
     if comparison.log_loss.estimate > TOLERATED_LOSS:
         return False, "the new one seems worse on recent answers, though they are too few to be sure"
-    return True, "the new one is no worse on recent answers"
+    return True, "the new one is not clearly worse on recent answers"
 
 
 def own_settings(model: ModelFolder) -> dict[str, Any]:

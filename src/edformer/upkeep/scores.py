@@ -30,9 +30,9 @@ def write_scores(
     at: int | None,
     mastery: float,
     on_damaged: Callable[[EdFormerError], None],
-) -> int:
-    """Gives the number of learners. It holds their ids, and one history at a time."""
-    escape, curriculum, written = escape_for(out), model.curriculum, 0
+) -> tuple[int, int]:
+    """Gives the numbers of learners and of their attempts. It holds their ids, and one history at a time."""
+    escape, curriculum, written, attempts = escape_for(out), model.curriculum, 0, 0
     repository = Repository(store)  # with no featuriser, it never writes
     tutor = Tutor(repository, model.featuriser, model.runner, curriculum, mastery)
     skills: dict[str, list[Any]] = {
@@ -41,7 +41,7 @@ def write_scores(
     }
 
     def learners() -> Iterator[dict[str, list[Any]]]:
-        nonlocal written
+        nonlocal written, attempts
         for learner_id in repository.learner_ids():
             try:
                 standing = tutor.standing(learner_id, at)
@@ -50,7 +50,7 @@ def write_scores(
                 on_damaged(error)
                 continue
             if standing:
-                written += 1
+                written, attempts = written + 1, attempts + int(standing.evidence.attempts.sum())
                 yield {
                     "user_id": [escape(learner_id)] * len(curriculum.skills),
                     **skills,
@@ -62,4 +62,4 @@ def write_scores(
         for some in chain([[]], batched(learners(), lambda _: len(curriculum.skills), _ROWS_AT_ONCE))
     )
     write_table(out, frames)
-    return written
+    return written, attempts

@@ -35,7 +35,7 @@ CATALOGUE_FIELDS = [f"{name}.{field}" for name, headers in _HEADERS.items() for 
 def read_catalogue(
     questions: Path | None, lectures: Path | None, options: ReadOptions, warn: Warn, bare: bool = False
 ) -> Catalogue:
-    """With `bare`, a file of questions may have nothing but their ids."""
+    """With `bare`, which is for `init`, a file of questions may have nothing but their ids."""
     return Catalogue(
         _read(questions, "questions", options, warn, bare) if questions else {},
         _read(lectures, "lectures", options, warn) if lectures else {},
@@ -131,6 +131,8 @@ def _entries(
 ) -> Iterator[tuple[str, Content]]:
     heading = chunk.heading
     found = vocabulary.find(heading.names, heading.place)
+    if not bare and heading.has("difficulty"):
+        warn(f"{heading.place}: only `edformer init` reads difficulties. Later ones come from answers")
     if "id" not in found or (len(found) == 1 and not bare):
         missing = "id" if "id" not in found else "tags"
         other = ", or their titles with questions.title=HEADER" * (name == "questions" and "id" in found)

@@ -42,6 +42,7 @@ class Proxy:
 
     async def _relay(self, from_client: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         reply_is_doomed = False
+        client.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
 
         async def requests() -> None:
             nonlocal reply_is_doomed

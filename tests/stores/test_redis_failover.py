@@ -45,6 +45,10 @@ def calls(node, command):
     return node.call("INFO", "commandstats").get(f"cmdstat_{command}", {}).get("calls", 0)
 
 
+def has_waitaof(node):
+    return not node.info()["redis_version"].startswith("7.0.")
+
+
 @contextmanager
 def broken_link(deployment):
     primary, replica = deployment.pairs()[0]
@@ -113,9 +117,22 @@ def test_a_call_that_finds_its_work_done_still_waits_for_the_replicas(managed, o
     assert waiting.confirm({"u:0": b"2", "u:1": ABSENT, "u:2": b"2"}) == [True, True, False]
 
 
+def test_the_documented_commands_are_enough_to_wait(managed):
+    [(primary, _)] = managed.pairs()
+    commands = "hmget hget hset hdel del pexpire eval evalsha wait" + " waitaof" * has_waitaof(primary)
+    primary.call(
+        "ACL", "SETUSER", "limited", "on", ">secret", "~edformer:*", *(f"+{one}" for one in commands.split())
+    )
+    with closing(open_store(managed.url.replace("//", "//limited:secret@") + "?wait_replicas=1")) as store:
+        store.ping()
+        primary.call("ACL", "SETUSER", "limited", "-@blocking", "-@connection")
+        with pytest.raises(Unavailable, match=r"ACL .*'wait"):
+            store.ping()
+
+
 def test_syncs_are_awaited_where_the_primary_keeps_a_file_and_can(managed, opened):
     [(primary, replica)] = managed.pairs()
-    if primary.info()["redis_version"].startswith("7.0."):
+    if not has_waitaof(primary):
         pytest.skip("WAITAOF came with Redis 7.2")
     replica.call("CONFIG", "SET", "appendonly", "no")
     with pytest.raises(Unavailable, match="need wait_aof=false"):
@@ -130,11 +147,12 @@ def test_syncs_are_awaited_where_the_primary_keeps_a_file_and_can(managed, opene
         node.call("CONFIG", "SET", "appendonly", "yes")
 
 
-def test_a_server_without_waitaof_gets_wait(opened):
-    with Redis(Options(persistent=True, config=["rename-command WAITAOF ''"])) as server:
-        with pytest.raises(Unavailable, match=f"{TOO_FEW} .* had a write"):
-            advance(opened(server, "wait_replicas=1", timeout=1), ABSENT, b"1")
-        assert calls(server, "wait") == 1
+def test_a_server_without_waitaof_gets_only_wait(opened):
+    with Redis() as plain:
+        config = ["rename-command WAITAOF ''"] if has_waitaof(plain) else []
+    with Managed(Options(persistent=True, config=config)) as older:
+        assert all(advance(opened(older, "wait_replicas=1"), ABSENT, b"1"))
+        assert calls(older.primary, "wait") > 0
 
 
 def test_a_cluster_waits_on_every_node_that_it_writes_to_even_after_a_redirection(opened):

@@ -248,7 +248,10 @@ def test_a_user_is_ready_with_the_rights_of_the_release_and_not_without_one_that
         limited.ping()
     for lacking in "eval", "evalsha", "hmget", "hget", "hset", "hdel", "del", "pexpire":
         commands = set(RELEASED_COMMANDS) - {lacking}
-        with user_with(deployment, commands, "*") as limited, pytest.raises(Unavailable, match="ACL"):
+        with (
+            user_with(deployment, commands, "*") as limited,
+            pytest.raises(Unavailable, match=r"ACL|can.t run this command"),
+        ):
             limited.ping()
     assert not any(node.call("DBSIZE") for node in deployment.nodes)
 

@@ -53,7 +53,7 @@ class Store(Protocol):
     """Calls block, may come from several threads, and cost one round trip however many records they name.
 
     Only on a Redis Cluster does a write that makes or erases ORDERED records take a few more. Waiting
-    for replicas takes one more.
+    for replicas takes one more, and waiting for their disks another.
 
     Keys are any text. Field names are short ASCII words that do not start with `_`. Any failure of the
     store, a timeout too, raises `Unavailable`, and a later call reconnects.

@@ -161,7 +161,7 @@ def test_fine_tuning_onto_a_grown_catalogue_starts_from_what_the_base_knew(model
     def corrections(model):
         """Both networks get the base's figures, with which the questions that were added are unknown."""
         figures = {
-            name: getattr(base.vocabulary, name) + [0] * 5
+            name: (getattr(base.vocabulary, name) + [0] * 5)[: len(getattr(model.vocabulary, name))]
             for name in (
                 "easiness",
                 "raw_easiness",

@@ -15,6 +15,23 @@ os.environ.setdefault(
 pytest_plugins = ["tests.models", "tests.empty_stores", "tests.services"]
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the processes of a parallel run end together."""
+    longest = (
+        "run",
+        "distribution",
+        "manual",
+        "supervisor",
+        "train",
+        "demo",
+        "inputs",
+        "install",
+        "year",
+        "audit",
+    )
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in longest)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """Public logs that may not be redistributed, so they live beside the checkout."""

@@ -19,7 +19,8 @@ from harness.traffic import Traffic
 from tests.commands import files_of, run
 
 QUICKLY = "--preset=baby", "--max-steps=8"
-BADLY = "--trust=1", "--learning-rate=0.9", "--max-steps=40", "--epochs=20"
+# One wild step. With more, the network recovers to about the margin that `retrain` lets through.
+BADLY = "--trust=1", "--learning-rate=0.9", "--max-steps=1"
 
 
 def events_of(log, wanted):

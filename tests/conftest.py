@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -11,6 +12,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
 )
+gc.set_threshold(50_000)  # each full collection walks all of TensorFlow's objects
 
 pytest_plugins = ["tests.models", "tests.empty_stores", "tests.services"]
 

@@ -1,5 +1,6 @@
 """A simulated log and a model trained on it, made once for all the tests that need them."""
 
+import fcntl
 import math
 import shutil
 
@@ -20,19 +21,28 @@ def simulated(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def model_path(simulated, tmp_path_factory):
+def model_path(simulated, tmp_path_factory, worker_id):
     """A t-0, trained briefly on `simulated`. Copy it before changing it.
 
     Its transformer counts in full, so that a fault in attention or in the cache moves its predictions.
     """
+    own = tmp_path_factory.getbasetemp()
+    path = (own if worker_id == "master" else own.parent) / "trained" / "model"
+    path.parent.mkdir(exist_ok=True)
+    with (path.parent / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # one process of a parallel run trains it for all
+        if not path.exists():
+            train_briefly(simulated, path)
+    return path
+
+
+def train_briefly(simulated, path):
     from edformer.training.data.split import split_learners
     from edformer.training.run import train
     from edformer.training.settings import TrainSettings
 
     dataset = open_log(simulated / "train.csv", simulated / "questions.csv", simulated / "lectures.csv")
-    path = tmp_path_factory.mktemp("trained") / "model"
     train(split_learners(dataset), path, TrainSettings(preset="t-0", epochs=6, trust=1.0))
-    return path
 
 
 @pytest.fixture(scope="session")

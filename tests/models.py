@@ -1,6 +1,5 @@
 """A simulated log and a model trained on it, made once for all the tests that need them."""
 
-import fcntl
 import math
 import shutil
 
@@ -9,6 +8,7 @@ import pytest
 from edformer.cli import simulate
 from edformer.logs.dataset import LoadedDataset
 from edformer.logs.source import open_log
+from edformer.model.destination import taking_turns
 from tests.commands import run
 
 
@@ -29,8 +29,8 @@ def model_path(simulated, tmp_path_factory, worker_id):
     own = tmp_path_factory.getbasetemp()
     path = (own if worker_id == "master" else own.parent) / "trained" / "model"
     path.parent.mkdir(exist_ok=True)
-    with (path.parent / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # one process of a parallel run trains it for all
+    # One process of a parallel run trains it for all. `train` itself takes the turn for `path`.
+    with taking_turns(path.parent):
         if not path.exists():
             train_briefly(simulated, path)
     return path

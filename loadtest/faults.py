@@ -26,8 +26,8 @@ from edformer.errors import EdFormerError
 from edformer.model.blocks import learner_range
 from edformer.model.events import Events, Log
 from edformer.model.folder.contents import read_folder
+from edformer.state.exporting import export_logs
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import export_logs
 from edformer.training.datasets.simulator import simulate
 from edformer.training.datasets.source import open_log
 from edformer.training.evaluation.evaluate import Evaluator

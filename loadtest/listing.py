@@ -10,10 +10,10 @@ import numpy as np
 
 from edformer.model.events import Log, blank_events
 from edformer.state.directory import list_learners
-from edformer.state.loading import PREFIX
+from edformer.state.importing import import_log
+from edformer.state.learner import PREFIX
 from edformer.state.stores.store import ABSENT, Store, Write, new_version
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import import_log
 from loadtest.speed.rounds import in_turns
 from tests.harness.redis import Cluster, Deployment, Redis
 

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from edformer.client.http import Client
 from edformer.model.dataset import blocks
 from edformer.model.features.featuriser import Featuriser
+from edformer.state.importing import import_log
 from edformer.state.stores.store import Store
-from edformer.state.transfer import import_log
 from edformer.training.datasets.simulator import simulate
 from loadtest.arrivals import at_rate
 from loadtest.report import CLOSED, OPEN, Result

@@ -6,8 +6,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from edformer.state.exporting import export_logs
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import export_logs
 from tests.harness.redis import Redis, wait_until
 from tests.harness.service import Service
 

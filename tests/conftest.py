@@ -40,7 +40,7 @@ service/http/test_openapi.py service/server state/stores/redis test_docker.py te
 training/retraining/test_difficulty.py training/retraining/test_retrain.py
 client/test_replay.py state/stores/sqlite state/stores/test_urls.py state/test_matching.py training/fit
 training/datasets/test_catalogue_writer.py training/datasets/test_writer.py training/datasets/formats
-training/datasets/layouts service/engine/test_engine.py state/test_transfer.py
+training/datasets/layouts service/engine/test_engine.py state/test_importing.py state/test_exporting.py
 """
 """These load TensorFlow, compile, start servers or a browser, or run long. `--quick` leaves them out."""
 

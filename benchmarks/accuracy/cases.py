@@ -79,7 +79,9 @@ def write(dataset: Dataset, path: Path) -> None:
     with replacing(path) as temporary, PreparedWriter(temporary) as writer:
         for log in blocks(dataset):
             writer.add(log)
-        writer.finish(dataset.catalogue, dataset.digest, dataset.has_row_ids, dataset.times_mark_answers, [])
+        writer.finish(
+            dataset.catalogue, dataset.digest, dataset.has_row_ids, dataset.times_mark_answers, [], None
+        )
 
 
 _STATICS = Case("statics/train.tsv", "statics/test.tsv")

@@ -14,6 +14,8 @@ import numpy as np
 import orjson
 import uvloop
 
+from edformer.model.ids import Id
+from edformer.model.times import now_ms
 from loadtest.arrivals import at_rate
 from loadtest.scripts import Request, Script
 from loadtest.speed.stage import QUESTIONS
@@ -23,7 +25,9 @@ GROUP = 30
 _numbers = count(10**9)
 
 
-def rows(learners: Sequence[int], size: int) -> Iterator[dict[str, Any]]:
+def rows(
+    learners: Sequence[int], size: int, questions: Sequence[Id] = range(QUESTIONS)
+) -> Iterator[dict[str, Any]]:
     """The learners take turns, each with one new question."""
     turns, choice = cycle(learners), random.Random(learners[0])
     while True:
@@ -32,9 +36,9 @@ def rows(learners: Sequence[int], size: int) -> Iterator[dict[str, Any]]:
                 {
                     "row_id": (number := next(_numbers)),
                     "user_id": learner,
-                    "content_id": choice.randrange(QUESTIONS),
+                    "content_id": choice.choice(questions),
                     "content_type_id": 0,
-                    "timestamp": number * 100,
+                    "timestamp": now_ms(),
                     "task_container_id": number,
                     "prior_question_elapsed_time": 19_000.0,
                     "prior_question_had_explanation": True,
@@ -44,10 +48,10 @@ def rows(learners: Sequence[int], size: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def groups(learners: Sequence[int], size: int) -> Bodies:
+def groups(learners: Sequence[int], size: int, questions: Sequence[Id] = range(QUESTIONS)) -> Bodies:
     """The same, as a stream in which each group brings the outcomes of the one before."""
     stream, choice = f"stream-{next(_numbers)}", random.Random(learners[0])
-    for number, body in enumerate(rows(learners, size)):
+    for number, body in enumerate(rows(learners, size, questions)):
         yield body | {
             "stream": stream,
             "group_num": number,
@@ -70,10 +74,13 @@ class Result:
         return float(np.percentile(self.latencies, percentile)) * 1e3
 
 
-def closed_loop(url: str, clients: Sequence[Bodies], seconds: float = 3600, patient: bool = False) -> Result:
+def closed_loop(
+    url: str, clients: Sequence[Bodies], seconds: float = 3600, patient: bool = False, keep: bool = True
+) -> Result:
     """Each client sends its next request when it has a reply, until it runs out of requests or of time.
 
-    After a 429 a patient one waits for a second, as the reply asks. For any other, that is a failure.
+    After a 429 a patient one waits for a second, as the reply asks. For any other, that is a failure. Without
+    `keep`, each request has a connection of its own.
     """
 
     async def client(session: aiohttp.ClientSession, bodies: Bodies) -> None:
@@ -82,7 +89,7 @@ def closed_loop(url: str, clients: Sequence[Bodies], seconds: float = 3600, pati
                 await asyncio.sleep(1)
 
     async def main() -> None:
-        async with _session() as session:
+        async with _session(keep) as session:
             await asyncio.gather(*(client(session, bodies) for bodies in clients))
 
     result, began = Result(), time.perf_counter()
@@ -115,9 +122,11 @@ def open_loop(url: str, bodies: Bodies, rate: float, seconds: float) -> Result:
     return Result(time.perf_counter() - began, latencies, Counter(sample.status for sample in samples))
 
 
-def _session() -> aiohttp.ClientSession:
+def _session(keep: bool) -> aiohttp.ClientSession:
     headers = {"content-type": "application/json"}
-    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), headers=headers)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, force_close=not keep), headers=headers
+    )
 
 
 async def _send(session: aiohttp.ClientSession, url: str, body: Any, result: Result) -> int | None:

@@ -13,8 +13,10 @@ import httpx
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
+from edformer.model.blocks import container_of_events
 from edformer.model.events import Log
 from edformer.model.folder.files import FORMAT_VERSION
+from edformer.model.times import now_ms
 from edformer.training.datasets.catalogue_writer import write_catalogue
 from edformer.training.datasets.simulator import simulate
 from edformer.training.datasets.writer import write_log
@@ -43,12 +45,15 @@ def model_for(preset: str) -> Path:
     return model
 
 
-def histories(lengths: Sequence[int]) -> Log:
-    """Learner n has `lengths[n]` events, cut from a simulated log."""
-    source = _SOURCE.block(0)
-    events = np.resize(source.events, sum(lengths))
-    events["row"] = np.arange(len(events))
-    return Log(list(map(str, range(len(lengths)))), np.cumsum([0, *lengths]), events, source.names)
+def histories(lengths: Sequence[int], source: Log | None = None) -> Log:
+    """Learner n has `lengths[n]` events, cut from a log, by default a simulated one, up to an hour ago."""
+    source = source or _SOURCE.block(0)
+    events, offsets = np.resize(source.events, sum(lengths)), np.cumsum([0, *lengths])
+    events["row"], containers = np.arange(len(events)), container_of_events(events, offsets)
+    events["time"] = (
+        now_ms() - 3_600_000 - 20_000 * (containers[offsets[1:] - 1].repeat(lengths) - containers)
+    )
+    return Log(list(map(str, range(len(lengths)))), offsets, events, source.names)
 
 
 def staggered(learners: int) -> list[int]:

@@ -17,7 +17,7 @@ def test_the_command_fails_and_leaves_every_file_as_it_was(command, damaged, fol
         for learner in "78":
             fill(store, learner, *invented(300))
         for learner in damaged:
-            harm(store, f"u:{learner}", "c1", lambda value: value[:-3])
+            harm(store, f"u:{learner}", "s0", lambda value: value[:-3])
     (out := tmp_path / "out.csv").write_text("last week's")
     arguments = [folder] * (command != "export") + ["--out", out] * (command in ("scores", "export"))
     files = files_of(tmp_path), files_of(folder)

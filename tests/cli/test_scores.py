@@ -17,7 +17,7 @@ def test_scores_are_what_the_service_says_of_each_learner(
     learners, out = ["7", "8", "=1+1"], tmp_path / name
     for seed, learner in enumerate([*learners, "damaged"]):
         fill(store, learner, *invented(300, seed))
-    harm(store, "u:damaged", "c1", lambda value: value[:-3])
+    harm(store, "u:damaged", "s0", lambda value: value[:-3])
     keys = sorted(store.keys(""))
     records = store.read_whole(keys)
     with pytest.raises(Damaged, match=r"the scores are incomplete.* damaged: 1"):

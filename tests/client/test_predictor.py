@@ -68,6 +68,9 @@ def test_it_gives_the_replies_and_the_errors_of_the_service(model_path, serve):
     with Predictor(model_path) as predictor, Client(str(serve().base_url), timeout=120) as client:
         local, served = ([result(call, methods) for _, call in CALLS] for methods in (predictor, client))
     assert [status for status, *_ in local] == [status for status, _ in CALLS]
+    for _, reply, *_ in *local, *served:
+        for event in reply.get("events") if isinstance(reply, dict) and "total" in reply else ():
+            assert event.pop("received") > 0  # the two ran at different times
     assert local == served
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from edformer.model.events import LECTURE, UNKNOWN, Log, blank_events
 from edformer.model.ids import code_of
+from edformer.state.importing import import_log
 from edformer.state.stores.store import Write, new_version
-from edformer.state.transfer import import_log
 
 
 def invented(count, seed=0, first_row=0):
@@ -31,19 +31,19 @@ def fill(store, learner_id, events, names, featuriser=None):
 
 def harm(store, key, field, change):
     [(version, fields)] = store.read_whole([key])
-    assert store.write([Write(key, version, new_version(), {field: change(fields[field])})]) == [True]
+    assert store.write([Write(key, version, new_version(), {field: change(fields.get(field))})]) == [True]
 
 
 class Watched:
     """A real store, whose calls and bytes are counted, and which lets a rival act just before a write."""
 
     def __init__(self, store):
-        self.store, self.keys, self.confirm, self.purge = store, store.keys, store.confirm, store.purge
+        self.store, self.keys, self.purge, self.is_atomic = store, store.keys, store.purge, store.is_atomic
         self.before_write = lambda writes: None
         self.reset()
 
     def reset(self):
-        self.calls, self.bytes, self.row_index_bytes = [], 0, 0
+        self.calls, self.bytes = [], 0
 
     def read(self, reads):
         found = self.store.read(reads)
@@ -56,13 +56,14 @@ class Watched:
         self._note("read_whole", [record.fields.items() for record in records])
         return records
 
-    def write(self, writes):
+    def write(self, writes, together=False):
+        if not writes:
+            return []
         self._note("write", [write.fields.items() for write in writes])
         self.before_write(writes)
-        return self.store.write(writes)
+        return self.store.write(writes, together)
 
     def _note(self, call, records):
         self.calls.append(call)
-        for name, value in chain(*records):
+        for _, value in chain(*records):
             self.bytes += len(value or b"")
-            self.row_index_bytes += len(value or b"") if name.startswith("r") else 0

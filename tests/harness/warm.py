@@ -13,5 +13,5 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / "model-v4.zip", folder)
         model = Model(Path(folder), BackendOptions(cache_bytes=1 << 20))
-        model.featuriser.warm()
+        model.warm()
         Evaluator(model.folder).predict(simulate(2, 20, 0).block(0))

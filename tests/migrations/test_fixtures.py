@@ -9,10 +9,9 @@ import numpy as np
 import pytest
 
 from edformer import Predictor
-from edformer.errors import NewerFormat
 from edformer.model.backends.options import BackendOptions
 from edformer.model.catalogue import Content
-from edformer.model.events import Event, Log, blank_events
+from edformer.model.events import Log, blank_events
 from edformer.model.folder.contents import read_folder
 from edformer.model.folder.earlier import EARLIER
 from edformer.model.folder.files import FORMAT_VERSION, SAVED_MODEL
@@ -22,14 +21,7 @@ from edformer.service.engine.engine import Engine, Model
 from edformer.service.operations.learners import Operations
 from edformer.service.schemas.requests import PredictRequest
 from edformer.service.settings import Settings
-from edformer.state.codec.fields import with_checksum
-from edformer.state.codec.record import ReadPlan
-from edformer.state.elapsed import Times
-from edformer.state.learner import as_next
-from edformer.state.repository import Repository
-from edformer.state.stores.store import Read, Write
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import export_logs
 from edformer.training.evaluation.evaluate import Evaluator
 from edformer.training.evaluation.record import read_record
 from edformer.training.retraining.additions import add_questions
@@ -132,26 +124,3 @@ def test_a_model_of_the_first_specification_judges_no_question_by_its_skill(rele
     events["content"] = 777, int(vocabulary["questions"][0])
     easiness = folder.featuriser().history_tokens(events)[:, folder.spec.index("easiness")]
     assert easiness == pytest.approx([vocabulary["default_easiness"], vocabulary["easiness"][0]])
-
-
-def test_a_learner_of_format_3_keeps_the_times_spent_on_questions(tmp_path):
-    """Question n took n seconds. Those from 50 to 199 are one container, whose beginning is sealed."""
-    shutil.copy(FIXTURES / "state-v3.sqlite", tmp_path / "db")
-    with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
-        loaded = Repository(store).load([ReadPlan("7"), ReadPlan("7", whole=True)])
-    tail, whole = (one.record().learner for one in loaded)
-    assert tail.history.start > 50
-    assert as_next(tail, Event(200, 1)).prior_elapsed == 124_500
-    assert list(map(Times(whole.history, whole.elapsed_state).get, range(200))) == [
-        (1000 * n, n > 0) for n in range(200)
-    ]
-    assert whole.history.events()["prior_elapsed"][1:].tolist() == [1000 * min(n, 49) for n in range(199)]
-    assert list(whole.history.names().values()) == ["text"]
-
-
-def test_a_learner_in_a_newer_format_is_refused(released_url):
-    with closing(open_store(released_url)) as store:
-        ((version, (head,)),) = store.read([Read("u:7", ["h"])])
-        store.write([Write("u:7", version, b"later", {"h": with_checksum("h", b"\x04" + head[1:])})])
-        with pytest.raises(NewerFormat, match=r"format version 4.*upgrade EdFormer"):
-            list(export_logs(store, on_damaged=print))

@@ -7,10 +7,10 @@ import pytest
 from edformer.errors import EdFormerError
 from edformer.model.events import NO_TIME
 from edformer.state import directory
-from edformer.state.codec.fields import with_checksum
 from edformer.state.directory import Listed, list_learners
+from edformer.state.fields import with_checksum
 from edformer.state.removal import erase_learner, remove_event
-from edformer.state.repository import Repository
+from edformer.state.residents import Residents
 from edformer.state.stores.urls import open_store
 from tests.harness.histories import Watched, fill, harm, invented
 from tests.harness.paths import FIXTURES
@@ -64,7 +64,7 @@ def test_pages_hold_each_learner_with_the_prefix_once_in_the_order_of_bytes(stor
             assert ids(pages(store, prefix, limit)) == (whole_pages or [[]])
 
 
-def test_a_page_gives_counts_and_last_times_from_one_read_of_the_tails(store):
+def test_a_page_gives_counts_and_last_times_from_one_read_of_the_heads(store):
     add(store, ["long"], 5000)
     events, names = invented(3)
     events["time"] = NO_TIME
@@ -73,22 +73,22 @@ def test_a_page_gives_counts_and_last_times_from_one_read_of_the_tails(store):
     watched.ordered_keys = store.ordered_keys
     assert pages(watched) == [[Listed("long", 5000, 4999 * 9000), Listed("untimed", 3, None)]]
     assert watched.calls == ["read"]
-    assert watched.bytes < 12_000
+    assert watched.bytes < 200
 
 
 def test_a_cursor_outlasts_its_learner_and_changes_before_it(store):
     add(store, "bcde")
     _, cursor = list_learners(store, "", 2, None)
-    erase_learner(Repository(store), "c")
+    erase_learner(store, "c")
     add(store, "a")
     assert ids([list_learners(store, "", 5, cursor)[0]]) == [["d", "e"]]
 
 
 def test_erased_and_emptied_learners_are_left_out_and_pages_stay_full(store):
     add(store, "abcdefg")
-    erase_learner(Repository(store), "b")
+    erase_learner(store, "b")
     for learner_id in "cdg":
-        remove_event(Repository(store), learner_id, 0, 60)
+        remove_event(store, Residents(store), learner_id, 0)
     assert ids(pages(store, limit=2)) == [["a", "e"], ["f"]]
     assert ids(pages(store, limit=3)) == [["a", "e", "f"]]
     assert "u:b" not in store.ordered_keys("u:", None, 100)
@@ -98,7 +98,7 @@ def test_a_long_run_of_emptied_learners_ends_a_page_early_and_hides_nobody(store
     monkeypatch.setattr(directory, "MOST_SKIPPED", 3)
     add(store, "abcdefg")
     for learner_id in "abcdef":
-        remove_event(Repository(store), learner_id, 0, 60)
+        remove_event(store, Residents(store), learner_id, 0)
     assert ids(pages(store, limit=2)) == [[], [], ["g"]]
 
 
@@ -108,9 +108,8 @@ def test_a_long_run_of_emptied_learners_ends_a_page_early_and_hides_nobody(store
         ("h", lambda head: head[:-1]),
         ("h", lambda head: None),
         ("h", lambda head: with_checksum("h", b"\x63" + head[1:-8])),
-        ("t", lambda tail: tail[1:]),
     ],
-    ids=["cut head", "no head", "newer format", "cut tail"],
+    ids=["cut head", "no head", "newer format"],
 )
 def test_a_learner_who_cannot_be_read_is_listed_without_figures(store, field, change):
     add(store, "abc", 40)
@@ -136,10 +135,7 @@ def test_learners_that_releases_stored_are_listed_and_left_as_they_are(released)
 
 
 @pytest.mark.parametrize("released_url", ["state-v1.sqlite"], indirect=True)
-def test_a_tail_of_format_1_gives_its_last_time_or_if_it_is_cut_no_figures(released):
-    last_page = max(name for name in released.read_whole(["u:7"])[0].fields if name.startswith("t"))
-    harm(released, "u:7", last_page, lambda page: page[:-28] + (123).to_bytes(8, "little") + page[-20:])
-    assert pages(released, "7") == [[Listed("7", 201, 123)]]
+def test_a_learner_of_format_1_whose_tail_is_cut_is_listed_without_figures(released):
     harm(released, "u:7", "t0", lambda page: page[:-1])
     assert pages(released, "7") == [[Listed("7", 0, None)]]
 

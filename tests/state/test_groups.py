@@ -27,7 +27,7 @@ def test_a_later_format_is_told_from_damage():
 
 
 def test_a_group_may_be_repeated_only_with_its_own_rows_and_those_of_erased_learners():
-    groups.check_repeat(groups.without_learner(PLACES, "7"), [("8", 1, 41, 0), ("9", 1, 1, 0), PLACES[2]])
+    groups.check_repeat([None, *PLACES[1:]], [("8", 1, 41, 0), ("9", 1, 1, 0), PLACES[2]])
     for other in PLACES[:2], [("8", 1, 41, 0), *PLACES[1:]]:
         with pytest.raises(Conflict):
             groups.check_repeat(PLACES, other)

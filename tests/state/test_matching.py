@@ -9,8 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from edformer import Client, EdFormerError
+from edformer.state.exporting import export_logs
+from edformer.state.importing import import_log, logs_to_import, plan_import
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import export_logs, import_log, logs_to_import, plan_import
 from edformer.training.datasets.options import ReadOptions
 from edformer.training.datasets.source import open_log
 from tests.harness.commands import run
@@ -161,9 +162,7 @@ def test_a_drill_that_is_imported_piece_by_piece_has_no_lookalikes(tmp_path, gra
         assert len(stored(store)) == 3000
 
 
-def test_events_older_than_a_learners_last_get_a_warning(store_url, tmp_path):
-    def said(rows):
-        return run("import", saved(tmp_path / "log.csv", rows), "--store", store_url).stderr
-
-    assert "older" not in said(many(100)[40:80]) + said(many(100)[60:])
-    assert "warning: 40 of the added events are older than their learner's last" in said(many(100))
+def test_events_older_than_a_learners_last_take_their_places_by_time(store, tmp_path):
+    for rows in many(100)[40:80], many(100)[60:], many(100):
+        imported(store, saved(tmp_path / "log.csv", rows))
+    assert stored(store) == sorted(((str(row[1]), *row[2:]) for row in many(100)), key=lambda row: row[0])

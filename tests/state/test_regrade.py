@@ -5,8 +5,8 @@ import pytest
 from edformer import EdFormerError
 from edformer.model.catalogue import Content
 from edformer.model.events import QUESTION, UNKNOWN
+from edformer.state.exporting import export_logs
 from edformer.state.regrade import regrade
-from edformer.state.transfer import export_logs
 from edformer.training.retraining.additions import add_questions
 from tests.harness.commands import run
 from tests.harness.histories import Watched, fill, harm, invented
@@ -55,7 +55,7 @@ def test_a_damaged_learner_makes_it_fail_once_the_others_are_marked(folder, stor
     events["content"], events["kind"], events["option"], events["outcome"] = 1, QUESTION, 2, 0
     for learner in "78":
         fill(store, learner, events, names)
-    harm(store, "u:7", "c1", lambda value: value[:-3])
+    harm(store, "u:7", "s0", lambda value: value[:-3])
     add_questions(folder, {"1": Content(correct_option=2)})
     for flags in [], ["--json"]:
         with pytest.raises(EdFormerError, match=r"not every learner was marked again.* damaged: 1"):

@@ -56,6 +56,7 @@ def test_a_request_that_goes_on_for_other_learners_does_not_put_an_erased_id_bac
         return load(reads)
 
     watched.read = erase_once_recorded
+    watched.is_atomic = False  # as on a Cluster, where the group and each learner are written apart
     before_writes(watched, None, lambda: predict(rival, ["other"], 0))  # so that only `other` is tried again
     assert len(predict(service, ["leaver", "other"], 1, group_num=0)["predictions"]) == 2
     assert "leaver" not in stored(store)
@@ -65,6 +66,7 @@ def test_the_group_of_a_request_that_failed_halfway_is_blanked(service, rival, w
     def fail():
         raise Unavailable("the store is down")
 
+    watched.is_atomic = False
     before_writes(watched, None, fail)
     assert isinstance(predict(service, ["leaver"], 1, group_num=0), Unavailable)
     assert "leaver" in stored(store)

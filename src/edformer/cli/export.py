@@ -7,30 +7,49 @@ from typer import Option
 
 from edformer.cli.store_options import NO_LEARNERS, Skipped, StoreUrl, existing_store
 from edformer.errors import EdFormerError
+from edformer.model.ids import tidy
+from edformer.model.times import now_ms, time_option, unit_since_1970
 from edformer.state.stores.urls import DEFAULT_STORE
+
+OVERLAP = 300_000  # ms, for writes that were under way and for servers whose clocks differ
 
 
 def command(
     out: Annotated[Path, Option(metavar="FILE", help="A .csv, .csv.gz or .parquet file.")],
     store: StoreUrl = DEFAULT_STORE,
+    since: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Only what has changed from then on: milliseconds, or a date."),
+    ] = None,
+    user: Annotated[str | None, Option(metavar="ID", help="Only this learner.")] = None,
 ) -> None:
-    """Write every learner's history as a log that train and import read."""
-    from edformer.model.events import Log
-    from edformer.state.transfer import export_logs
-    from edformer.training.datasets.writer import write_log
+    """Write learners' histories as a log that train and import read."""
+    from edformer.model.events import Excerpt
+    from edformer.state.directory import spellings
+    from edformer.state.exporting import excerpts
+    from edformer.training.datasets.exports import write_export
 
-    learners, events, skipped = 0, 0, Skipped()
+    began, start = now_ms(), time_option("--since", since)
+    if start is not None and unit_since_1970(start) not in (None, "ms"):
+        raise EdFormerError(f"--since {since} is a date in {unit_since_1970(start)}: give it in milliseconds")
+    learners, events, removals, skipped = 0, 0, 0, Skipped()
 
-    def counted(logs: Iterator[Log]) -> Iterator[Log]:
-        nonlocal learners, events
-        for log in logs:
-            learners, events = learners + len(log.learners), events + len(log.events)
-            yield log
+    def counted(parts: Iterator[Excerpt]) -> Iterator[Excerpt]:
+        nonlocal learners, events, removals
+        for part in parts:
+            learners, events = learners + len(part.log.learners), events + len(part.log.events)
+            removals += len(part.removals)
+            yield part
         skipped.protect(out)
-        if not events and out.is_file():
+        if not events and start is None and out.is_file():
             raise EdFormerError(NO_LEARNERS)
 
     with existing_store(store, may_be_empty=True) as source:
-        write_log(out, counted(export_logs(source, skipped)))
+        ids = None if user is None else spellings(source, user)
+        if ids == []:
+            raise EdFormerError(f"the store has no learner {tidy(user or '')!r}")
+        write_export(out, counted(excerpts(source, start, ids, skipped)), with_removals=start is not None)
     print(f"Wrote {events:,} events of {learners:,} learners to {out}.", file=sys.stderr)
+    if start is not None:
+        print(f"It has {removals:,} removals. Next time, give --since {began - OVERLAP}.", file=sys.stderr)
     skipped.check("the export is incomplete")

@@ -15,7 +15,9 @@ from edformer.training.datasets.log_files import LogFiles, warn
 def command(
     log: LogFiles,
     store: Annotated[str, Option(envvar="EDFORMER_STORE", help="The store to fill.")] = DEFAULT_STORE,
-    model: Annotated[Path | None, Option(help="Build the aggregates for this model too.")] = None,
+    model: Annotated[
+        Path | None, Option(help="Also store snapshots of long histories for this model.")
+    ] = None,
     lookalikes: Annotated[
         Literal["skip", "add"] | None,
         Option(help="What to do with rows that may be stored events or new attempts. By default it stops."),
@@ -23,11 +25,11 @@ def command(
 ) -> None:
     """Add a log to learners' histories. Events that are there already stay once. A service may be running."""
     from edformer.model.folder.contents import read_folder
+    from edformer.state.importing import import_log, logs_to_import, plan_import
     from edformer.state.stores.urls import open_store
-    from edformer.state.transfer import import_log, logs_to_import, plan_import
 
     folder = read_folder(model) if model else None
-    dataset = log.open(folder.catalogue if folder else None)
+    dataset = log.open(folder.catalogue if folder else None, with_details=True)
     featuriser = folder.featuriser() if folder else None
     added = 0
     with closing(open_store(store)) as target, progress("Importing", dataset.event_count) as advance:
@@ -39,11 +41,5 @@ def command(
     print(f"Added {added:,} events; {dataset.event_count - added:,} were already there.", file=sys.stderr)
     if plan.filled:
         print(f"Gave {plan.filled:,} pending questions their outcomes.", file=sys.stderr)
-    if plan.older:
-        print(
-            f"warning: {plan.older:,} of the added events are older than their learner's last. A history "
-            "keeps the order of arrival, so they now count as the latest",
-            file=sys.stderr,
-        )
     if plan.otherwise:
         warn(f"events that the store has with another outcome, which stays: {plan.otherwise:,}")

@@ -1,11 +1,16 @@
 import sys
 
-from edformer.cli.store_options import StoreUrl, existing_store
+from edformer.cli.store_options import Skipped, StoreUrl, existing_store
 from edformer.state.stores.urls import DEFAULT_STORE
 
 
 def command(store: StoreUrl = DEFAULT_STORE) -> None:
-    """Bring a store up to date: make or mend Redis's index of learners. A service may run meanwhile."""
+    """Convert every learner to today's format, and mend Redis's index. A service may run meanwhile."""
+    from edformer.state.conversion import convert_all
+
+    skipped = Skipped()
     with existing_store(store) as opened:
+        converted = convert_all(opened, skipped)
         opened.rebuild_index()
-    print("The store is up to date.", file=sys.stderr)
+    skipped.check(f"converted {converted:,} learners, but not all")
+    print(f"Converted {converted:,} learners. The store is up to date.", file=sys.stderr)

@@ -57,7 +57,7 @@ def existing_store(url: str, may_be_empty: bool = False) -> Iterator[Store]:
 @contextmanager
 def stored_histories(url: str, catalogue: "Catalogue") -> Iterator["Dataset"]:
     """The store's histories as a dataset, each as it stood when it was read."""
-    from edformer.state.transfer import export_logs
+    from edformer.state.exporting import export_logs
     from edformer.training.datasets.spool import spooled
 
     skipped = Skipped()

@@ -50,9 +50,9 @@ def block_ranges(sizes: NDArray[np.int64], target: int) -> list[tuple[int, int]]
 
 def learner_range(log: Log, start: int, stop: int) -> Log:
     offsets = log.offsets[start : stop + 1]
-    return Log(
-        log.learners[start:stop], offsets - offsets[0], log.events[offsets[0] : offsets[-1]], log.names
-    )
+    own = slice(offsets[0], offsets[-1])
+    details = None if log.details is None else log.details[own]
+    return Log(log.learners[start:stop], offsets - offsets[0], log.events[own], log.names, details)
 
 
 def learner_of_events(offsets: NDArray[np.int64]) -> NDArray[np.int64]:

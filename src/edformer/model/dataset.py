@@ -35,6 +35,10 @@ class Dataset(Protocol):
         """
 
     @property
+    def pass_mark(self) -> float | None:
+        """The grade from which an answer was read as right, if the log has grades."""
+
+    @property
     def event_count(self) -> int: ...
 
     @property
@@ -53,6 +57,7 @@ class LoadedDataset:
     has_row_ids: bool = True
     block_events: int = 700_000  # with rounding, a block then has about a million events at most
     times_mark_answers: bool = False
+    pass_mark: float | None = None
 
     @property
     def event_count(self) -> int:

@@ -35,6 +35,29 @@ EVENT = np.dtype([(name, get_args(hint)[1]) for name, hint in Event.__annotation
 Events = NDArray[Any]
 
 
+DETAIL = np.dtype(
+    [
+        ("served", "<f4"),  # the prediction that was served, or NaN
+        ("received", "<i8"),  # when the store last changed the event, in ms, or NO_TIME
+        ("elapsed", "<f8"),  # the ms spent on this question, or NaN
+        ("score", "<f8"),  # from 0 to 1, or NaN
+        ("version", "S15"),  # of the model that served the prediction
+        ("derives", "?"),  # whether `prior_elapsed` follows the `elapsed` of the container before
+        ("attributes", "O"),  # as a JSON object, or None
+        ("user_key", "O"),  # the learner's random key, in hexadecimal, or None
+    ]
+)
+"""What a store keeps of an event besides the model's inputs. Exports and imports carry it."""
+
+
+def blank_details(events: Events) -> NDArray[Any]:
+    details = np.array([(np.nan, NO_TIME, np.nan, np.nan, b"", False, None, None)], DETAIL).repeat(
+        len(events)
+    )
+    details["derives"] = np.isnan(events["prior_elapsed"])
+    return details
+
+
 def blank_events(count: int) -> Events:
     """Pending questions, each in its own container, of which nothing else is known."""
     return np.array([Event(0, 0)], EVENT).repeat(count)
@@ -54,12 +77,6 @@ def container_starts(events: Events) -> NDArray[np.bool_]:
     return starts
 
 
-def container_places(events: Events) -> NDArray[np.int64]:
-    """For each of one learner's events, how many come before it in its container."""
-    indices = np.arange(len(events))
-    return indices - np.maximum.accumulate(indices * container_starts(events))
-
-
 @dataclass(frozen=True)
 class Log:
     """The whole histories of some learners, one after another, each in order."""
@@ -68,6 +85,23 @@ class Log:
     offsets: NDArray[np.int64]  # learner i has events[offsets[i] : offsets[i + 1]]
     events: Events
     names: dict[int, str]  # the text of every hashed code in `events`
+    details: NDArray[Any] | None = None  # a DETAIL for each event, on its way into or out of a store
 
     def history(self, learner: int) -> Events:
         return self.events[self.offsets[learner] : self.offsets[learner + 1]]
+
+
+class Removal(NamedTuple):
+    """All that was exported of a learner before this time is void."""
+
+    learner: str | None  # None for one who was erased
+    user_key: str
+    time: int
+
+
+class Excerpt(NamedTuple):
+    """Some of what a store holds. The removals come before the events."""
+
+    removals: list[Removal]
+    log: Log  # with details, and perhaps with only some of each learner's events
+    indices: NDArray[np.int64]  # of each event in its history

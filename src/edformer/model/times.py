@@ -1,5 +1,6 @@
 """Dates and lengths of time, as the milliseconds that events hold."""
 
+import time
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
@@ -16,6 +17,10 @@ _MILLISECONDS: dict[EpochUnit, float] = {"s": 1000, "ms": 1, "us": 1e-3, "ns": 1
 def milliseconds(moment: datetime) -> int:
     """The milliseconds since 1970. A moment without a time zone is in UTC, as in a log."""
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
 
 
 def unit_since_1970(value: float) -> EpochUnit | None:

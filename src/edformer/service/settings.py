@@ -91,14 +91,19 @@ class Settings(BaseModel):
         return [origin.removesuffix(":443" if origin.startswith("https:") else ":80") for origin in given]
 
     @property
-    def hot_bytes(self) -> int:
-        """The share of the cache that holds learners' states. The rest holds their windows."""
-        return self._cache_bytes // 6
+    def group_bytes(self) -> int:
+        """The share of the cache that holds the latest groups."""
+        return self._cache_bytes // 64
+
+    @property
+    def resident_bytes(self) -> int:
+        """The rest, which learners and their windows share. The windows may take 5/6 of the whole."""
+        return self._cache_bytes - self.group_bytes
 
     @property
     def backend_options(self) -> BackendOptions:
         threads = max(1, usable_cores() // self.workers)
-        return BackendOptions(self.device, self.backend, self._cache_bytes - self.hot_bytes, threads)
+        return BackendOptions(self.device, self.backend, self._cache_bytes * 5 // 6, threads)
 
     @property
     def _cache_bytes(self) -> int:

@@ -1,25 +1,29 @@
-"""The list of learners, a page at a time. It reads only their tails, and changes no record."""
+"""The list of learners, a page at a time. It reads only the heads of their logs, and changes no record."""
 
 import zlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from edformer.errors import EdFormerError
-from edformer.migrations import learners as format1
+from edformer.errors import Damaged, EdFormerError, NewerFormat
+from edformer.migrations.learners import rough_size
+from edformer.model.blocks import batched
 from edformer.model.events import NO_TIME
-from edformer.state.codec import events
-from edformer.state.codec.fields import Fields
-from edformer.state.history import History
-from edformer.state.loading import PREFIX
+from edformer.model.ids import tidy
+from edformer.state.fields import HEAD
+from edformer.state.learner import PREFIX
+from edformer.state.log import NO_EVENT, Head
+from edformer.state.residents import Residents
 from edformer.state.stores.store import ABSENT, Read, Store
 
 MOST_SKIPPED = 1000
 """How many records without events a page may skip. After about that many it ends early, with a cursor."""
 
+EVENTS_AT_ONCE = 20_000
+
+_LEARNERS_AT_ONCE = 200
 _LEAST_REFILL = 100  # the fewest records to read at once, after some were skipped
-_FIELDS = (*events.FIELDS, *format1.TAIL_FIELDS)
 _CHECKSUM_BYTES = 4
 
 
@@ -27,6 +31,25 @@ class Listed(NamedTuple):
     learner_id: str
     events: int  # 0 only for a learner whose record cannot be read
     last_time: int | None  # of the last event
+
+
+def learner_ids(store: Store) -> list[str]:
+    """Every learner's id, in order."""
+    return sorted(key.removeprefix(PREFIX) for key in store.keys(PREFIX))
+
+
+def spellings(store: Store, learner_id: str) -> list[str]:
+    """The stored ids that stand for this one. Finding untidy ones lists them all."""
+    return [stored for stored in learner_ids(store) if tidy(stored) == tidy(learner_id)]
+
+
+def batches(store: Store, ids: Sequence[str]) -> Iterator[list[str]]:
+    """The ids in runs whose histories hold about EVENTS_AT_ONCE events together, or that of one learner."""
+    for start in range(0, len(ids), _LEARNERS_AT_ONCE):
+        some = ids[start : start + _LEARNERS_AT_ONCE]
+        heads = store.read([Read(PREFIX + id_, [HEAD]) for id_ in some])
+        sizes = {id_: _size(head) for id_, (_, [head]) in zip(some, heads, strict=True)}
+        yield from batched(some, sizes.__getitem__, EVENTS_AT_ONCE)
 
 
 def list_learners(
@@ -57,25 +80,32 @@ def list_learners(
 
 def _read(store: Store, keys: Sequence[str]) -> list[Listed]:
     listed = []
-    for key, (version, values) in zip(keys, store.read([Read(key, _FIELDS) for key in keys]), strict=True):
-        if version == ABSENT and not any(values):
+    for key, (version, [stored]) in zip(keys, store.read([Read(key, [HEAD]) for key in keys]), strict=True):
+        if version == ABSENT and not stored:
             continue
         learner_id = key.removeprefix(PREFIX)
         try:
-            tail = _tail(dict(zip(_FIELDS, values, strict=True)))
-        except EdFormerError:  # the learner is still listed, so that they can be restored or erased
+            events, time = _ending(store, learner_id, Head.of({HEAD: stored}))
+        except (Damaged, NewerFormat):  # the learner is still listed, so that they can be restored or erased
             listed.append(Listed(learner_id, 0, None))
             continue
-        if tail.stop:
-            time = tail.time(tail.stop - 1)
-            listed.append(Listed(learner_id, tail.stop, None if time == NO_TIME else time))
+        if events:
+            listed.append(Listed(learner_id, events, None if time == NO_TIME else time))
     return listed
 
 
-def _tail(fields: Fields) -> History:
-    if format1.is_format_1(fields):
-        return format1.tail_without_texts(fields)
-    return events.decode_tail(fields)[0].history
+def _ending(store: Store, learner_id: str, head: Head | None) -> tuple[int, int]:
+    """The number of events and the last one's time. Where the head lacks them, the log is read."""
+    if head and head.void == NO_EVENT:
+        return head.events, head.last_time
+    with Residents(store).hold([learner_id]) as [learner]:
+        return len(learner.checked().history), learner.history.last_time()
+
+
+def _size(stored: bytes | None) -> int:
+    with suppress(EdFormerError):
+        return head.events if (head := Head.of({HEAD: stored})) else rough_size(stored or b"")
+    return 0
 
 
 def _cursor_after(learner_id: str) -> str:

@@ -1,149 +1,219 @@
-"""A run of one learner's events, packed so that a request can copy it and add to it in microseconds."""
+"""One learner's events in memory. A request adds to them or changes them in microseconds."""
 
 import math
-import re
 import struct
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any, NamedTuple
+import sys
+from array import array
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from edformer.model.events import EVENT, Event, Events
+from edformer.model.events import EVENT, NO_TIME, Event, Events
 from edformer.model.ids import FIRST_HASHED, NO_ID
+from edformer.state.elapsed import derive
+from edformer.state.entries import ENTRY, PACKED, Entries, Entry, events_of, taken
+from edformer.state.order import in_time_order
 
-ENTRY = np.dtype([("event", f"V{EVENT.itemsize}"), ("prediction", "<f4"), ("group", "<i8")])
-_LETTERS = {"<i8": "q", "<f4": "f", "|i1": "b"}
-_ENTRY = struct.Struct("<" + "".join(_LETTERS[part[1]] for part in [*EVENT.descr, *ENTRY.descr[1:]]))
+UNCHANGED = sys.maxsize
+
 _SIZE = ENTRY.itemsize
-_CODE = struct.Struct("<q")
-_OFFSETS = {name: place[1] for name, place in (EVENT.fields or {}).items()}
-_CONTAINER, _OUTCOME, _OPTION = _OFFSETS["container"], _OFFSETS["outcome"], _OFFSETS["option"]
-_SEARCHED_BYTES = 256 * _SIZE  # a longer history is searched through an index
-_TIMING = re.compile(rb"\t.*")
+_CODE, _SERVED, _VERSION = struct.Struct("<q"), struct.Struct("<f"), struct.Struct("15s")
+_AT = {name: place[1] for name, place in (ENTRY.fields or {}).items()}
+_SEARCHED_ROWS = 32  # more rows than this are found in one pass over the history
+_LINE_BYTES = 48  # what Python adds to a line's own bytes
 
 
-class Entry(NamedTuple):
-    event: Event
-    prediction: float  # the prediction that was served for the event, or NaN
-    group: int  # the code of the group that brought it, or 0
-
-
-@dataclass(slots=True)
 class History:
-    """The events from index `start` on. Indices always count from the learner's first event."""
+    """An event's `number` counts in the order of arrival, and its `index` in the order of the history.
 
-    start: int
-    packed: bytearray  # an ENTRY for each event
-    texts: bytearray  # a line for each event: its `id_line`, and after a tab any `elapsed.Timing`
-    _indices: dict[int, int] | None = field(default=None, compare=False, repr=False)  # by row code
+    After `put` or `extend`, `settle` must be called before anything that goes by index.
+    """
+
+    def __init__(self) -> None:
+        self.packed = bytearray()
+        """An ENTRY for each number."""
+        self.lines: list[bytes] = []
+        """The line of a `Text` for each number."""
+        self._rows, self._highest_row = bytearray(), -1  # the row codes again, since they are searched
+        self._order, self._indices = array("i"), array("i")  # from indices to numbers, and back
+        self._latest = NO_TIME  # the latest time of any event
+        self._last_is_latest = True  # whether the last arrival is known to end the history
+        self._in_order, self._has_elapsed, self._line_bytes = True, False, 0
+        self._changed = self._added = UNCHANGED  # the first indices of each kind, since the last `settle`
+
+    def __len__(self) -> int:
+        return len(self.lines)
 
     @property
-    def stop(self) -> int:
-        return self.start + len(self.packed) // _SIZE
+    def nbytes(self) -> int:
+        return (_SIZE + 24) * len(self.lines) * 9 // 8 + self._line_bytes
 
-    def part(self, start: int, stop: int) -> "History":
-        """A copy of the events `start:stop`."""
-        return self.parts([start, stop])[0]
-
-    def parts(self, bounds: Sequence[int]) -> list["History"]:
-        """Copies of the events between each bound and the next."""
-        line_starts = np.append(0, np.flatnonzero(np.frombuffer(self.texts, np.uint8) == ord("\n")) + 1)
-        cuts = [(at, self._offset(at), line_starts[min(at, self.stop) - self.start]) for at in bounds]
-        return [
-            History(start, self.packed[first:last], self.texts[first_text:last_text])
-            for (start, first, first_text), (_, last, last_text) in pairwise(cuts)
-        ]
-
-    def copy(self) -> "History":
-        return History(self.start, self.packed.copy(), self.texts.copy())
-
-    def entries(self) -> NDArray[Any]:
-        """A view, which must be dropped before the history grows or shrinks."""
-        return np.frombuffer(self.packed, ENTRY)
-
-    def events(self) -> Events:
-        return np.frombuffer(self.entries()["event"].copy(), EVENT)
+    @property
+    def is_settled(self) -> bool:
+        return self._changed == self._added == UNCHANGED
 
     def find(self, row: int) -> int | None:
-        """The index of the event with this row code, if it is here."""
-        if len(self.packed) <= _SEARCHED_BYTES:
-            at = find_entry(self.packed, row, _SIZE)
-            return self.start + at // _SIZE if at >= 0 else None
-        if self._indices is None:
-            self._indices = {code: at for at, code in enumerate(self.events()["row"].tolist(), self.start)}
-        return self._indices.get(row)
+        """The number of the event with this row code. The search starts from the newest."""
+        if row > self._highest_row:
+            return None
+        wanted = row.to_bytes(8, "little")
+        at = self._rows.rfind(wanted)
+        while at > 0 and at % 8:
+            at = self._rows.rfind(wanted, 0, at - at % 8 + 8)
+        return at // 8 if at >= 0 else None
 
-    def get(self, index: int) -> Entry:
-        fields = _ENTRY.unpack_from(self.packed, self._offset(index))
-        return Entry(Event._make(fields[:-2]), fields[-2], fields[-1])
+    def find_all(self, rows: Collection[int]) -> dict[int, int]:
+        """The numbers of those of the rows that the history has."""
+        if len(rows) <= _SEARCHED_ROWS:
+            return {row: number for row in rows if (number := self.find(row)) is not None}
+        stored = np.frombuffer(self._rows, np.int64)
+        numbers = np.flatnonzero(np.isin(stored, np.fromiter(rows, np.int64)))
+        return dict(zip(stored[numbers].tolist(), numbers.tolist(), strict=True))
 
-    def time(self, index: int) -> int:
-        return int(_CODE.unpack_from(self.packed, self._offset(index) + _OFFSETS["time"])[0])
+    def entry(self, number: int) -> Entry:
+        return Entry._make(PACKED.unpack_from(self.packed, number * _SIZE))
 
-    def share_container(self, one: int, other: int) -> bool:
-        """Whether two events have the same container id, and not NO_ID."""
-        [first] = _CODE.unpack_from(self.packed, self._offset(one) + _CONTAINER)
-        [second] = _CODE.unpack_from(self.packed, self._offset(other) + _CONTAINER)
-        return bool(first == second != NO_ID)
+    def container(self, number: int) -> int:
+        return _CODE.unpack_from(self.packed, number * _SIZE + _AT["container"])[0]  # type: ignore[no-any-return]
 
-    def names(self) -> dict[int, str]:
-        """The text of every hashed code."""
-        events = self.events()
-        codes = np.column_stack([events["row"], events["content"], events["container"]])
-        lines = _TIMING.sub(b"", self.texts).split(b"\n")
-        texts = orjson.loads(b"[%s]" % b",".join(filter(None, lines)))
-        return dict(zip(codes[codes >= FIRST_HASHED].tolist(), texts, strict=True))
+    def index(self, number: int) -> int:
+        return self._indices[number]
 
-    def append(self, event: Event, group: int, names: Mapping[int, str]) -> int:
-        """Adds an event, and returns its index."""
-        index = self.stop
-        if self._indices is not None:
-            self._indices[event.row] = index
-        self.packed += _ENTRY.pack(*event, math.nan, group)
-        self.texts += id_line(event[:3], names)
-        return index
+    def number(self, index: int) -> int:
+        return self._order[index]
 
-    def extend(self, later: "History") -> None:
-        self.packed += later.packed
-        self.texts += later.texts
-        self._indices = None
+    def numbers(self) -> NDArray[np.int32]:
+        """The number of the event at each index."""
+        return np.array(self._order, np.int32)
 
-    def set_answer(self, index: int, outcome: int, option: int) -> None:
-        offset = self._offset(index)
-        self.packed[offset + _OUTCOME], self.packed[offset + _OPTION] = outcome % 256, option % 256
+    def events(self, start: int = 0, stop: int | None = None) -> Events:
+        """A copy of the events with the indices `start:stop`."""
+        return events_of(self.packed, np.frombuffer(self._order[start:stop], np.int32))
 
-    def set_prediction(self, index: int, prediction: float) -> None:
-        struct.pack_into("<f", self.packed, self._offset(index) + EVENT.itemsize, prediction)
+    def entries(self, start: int = 0, stop: int | None = None) -> Entries:
+        """A copy of the entries with the indices `start:stop`."""
+        return taken(self.packed, np.frombuffer(self._order[start:stop], np.int32))
 
-    def set_prior_elapsed(self, index: int, elapsed: float) -> None:
-        struct.pack_into("<f", self.packed, self._offset(index) + _OFFSETS["prior_elapsed"], elapsed)
+    def last_time(self) -> int:
+        """The time of the last event, or NO_TIME."""
+        if not self.lines:
+            return NO_TIME
+        return _CODE.unpack_from(self.packed, self._order[-1] * _SIZE + _AT["time"])[0]  # type: ignore[no-any-return]
 
-    def without(self, index: int) -> "History":
-        before, _, after = self.parts([self.start, index, index + 1, self.stop])
-        before.extend(after)
-        return before
+    def latest_time(self) -> int:
+        return self._latest
 
-    def _offset(self, index: int) -> int:
-        if index < self.start:
-            raise IndexError(f"event {index} was not loaded: this history starts at {self.start}")
-        return (index - self.start) * _SIZE
+    def names(self, numbers: Sequence[int]) -> dict[int, str]:
+        """The text of every hashed code in the events with these numbers."""
+        texts = orjson.loads(b"[%s]" % b",".join([self.lines[number] or b"[]" for number in numbers]))
+        codes = taken(self.packed, numbers)[["row", "content", "container"]].tolist() if any(texts) else ()
+        pairs = (
+            pair for own, text in zip(codes, texts, strict=False) for pair in zip(own, text, strict=False)
+        )
+        return {code: text for code, text in pairs if code >= FIRST_HASHED}
+
+    def put(self, entry: Entry, line: bytes) -> None:
+        """Adds the next event, or replaces one. An event's ids and time never change."""
+        number = entry.number
+        if line:
+            self._line_bytes += len(line) + _LINE_BYTES
+        if entry.elapsed >= 0:
+            self._has_elapsed = True
+        if number < len(self.lines):
+            PACKED.pack_into(self.packed, number * _SIZE, *entry)
+            self._line_bytes -= len(old) + _LINE_BYTES if (old := self.lines[number]) else 0
+            self.lines[number] = line
+            self._changed = min(self._changed, self._indices[number])
+            return
+        if entry.time == NO_TIME:
+            self._in_order &= self._last_is_latest
+        elif entry.time < self._latest:
+            self._in_order = False
+        else:
+            self._in_order &= (
+                self._last_is_latest or not entry.container == self.container(number - 1) != NO_ID
+            )
+            self._latest, self._last_is_latest = entry.time, True
+        self.packed += PACKED.pack(*entry)
+        self._rows += _CODE.pack(entry.row)
+        self._highest_row, self._added = max(self._highest_row, entry.row), min(self._added, number)
+        self.lines.append(line)
+        self._order.append(number)
+        self._indices.append(number)
+
+    def extend(self, entries: Entries, lines: Sequence[bytes]) -> range:
+        """Adds many events at once, and returns the numbers that it gives them."""
+        numbers = range(len(self), len(self) + len(entries))
+        if numbers:
+            entries["number"] = counted = np.arange(numbers.start, numbers.stop, dtype=np.int32)
+            self.packed += entries.data
+            self._rows += (rows := entries["row"].copy()).data
+            self.lines += lines
+            self._line_bytes += sum(map(len, lines)) + _LINE_BYTES * len(lines) if any(lines) else 0
+            self._order.frombytes(counted.tobytes())
+            self._indices.frombytes(counted.tobytes())
+            self._highest_row = max(self._highest_row, int(rows.max()))
+            self._latest = max(self._latest, int(entries["time"].max()))
+            self._has_elapsed |= bool((entries["elapsed"] >= 0).any())
+            self._in_order, self._added = False, min(self._added, numbers.start)
+        return numbers
+
+    def without(self, number: int) -> "History":
+        """A history in which that event never arrived."""
+        other, kept = History(), np.delete(np.arange(len(self)), number)
+        other.extend(taken(self.packed, kept), self.lines[:number] + self.lines[number + 1 :])
+        return other
+
+    def set_served(self, number: int, prediction: float, version: bytes) -> None:
+        _SERVED.pack_into(self.packed, number * _SIZE + _AT["served"], prediction)
+        _VERSION.pack_into(self.packed, number * _SIZE + _AT["version"], version)
+
+    def settle(self) -> tuple[int, int]:
+        """Puts the events in order, and derives their `prior_elapsed`.
+
+        It returns the indices of the first event that has changed or moved, and of the first token. A token
+        shows no answer of its own container, so an answer that comes on time changes none.
+        """
+        changed, moved = self._changed, self._added if self._in_order else min(self._added, self._sort())
+        self._changed = self._added = UNCHANGED
+        first = min(changed, moved)
+        if self._has_elapsed and first != UNCHANGED:
+            derive(np.frombuffer(self.packed, ENTRY), np.frombuffer(self._order, np.int32), first)
+        if changed >= moved:
+            return first, moved
+        stop, order = changed + 1, self._order
+        if stop < len(order) and (container := self.container(order[changed])) != NO_ID:
+            while stop < len(order) and self.container(order[stop]) == container:
+                stop += 1
+        return first, min(stop, moved)
+
+    def as_next(self, event: Event) -> tuple[Event, Events | None]:
+        """A question as it would be recorded in a new container, and the events that would come before it.
+
+        Those are None if it would follow them all, as one without a time is taken to do.
+        """
+        packed, order = self.packed, np.frombuffer(self._order, np.int32)
+        if is_late := NO_TIME < event.time < self._latest:
+            later = in_time_order(np.concatenate([events_of(packed), np.array([event], EVENT)]))
+            order = later[: later.argmax()].astype(np.int32)
+        if self._has_elapsed and math.isnan(event.prior_elapsed):
+            event = event._replace(prior_elapsed=derive(np.frombuffer(packed, ENTRY), order, len(order)))
+        return event, events_of(packed, order) if is_late else None
+
+    def _sort(self) -> int:
+        """Returns the index of the first event that moved."""
+        order: NDArray[np.int32] = in_time_order(np.frombuffer(self.packed, ENTRY)).astype(np.int32)
+        moved, indices = order != np.frombuffer(self._order, np.int32), np.arange(len(order), dtype=np.int32)
+        self._in_order, self._last_is_latest = True, bool((order == indices).all())
+        if not moved.any():
+            return UNCHANGED
+        indices[order] = indices.copy()
+        self._order, self._indices = array("i", order.tobytes()), array("i", indices.tobytes())
+        return int(moved.argmax())
 
 
-def id_line(codes: Collection[int], names: Mapping[int, str]) -> bytes:
-    """An event's line of `texts`: its hashed ids as JSON strings, which escape tabs and line breaks."""
-    if max(codes) < FIRST_HASHED:
-        return b"\n"
-    return b",".join([orjson.dumps(names[code]) for code in codes if code >= FIRST_HASHED]) + b"\n"
-
-
-def find_entry(entries: bytes | bytearray, key: int, size: int) -> int:
-    """The offset of the entry that begins with this 64-bit key, or -1. The search starts from the newest."""
-    wanted = key.to_bytes(8, "little")
-    at = entries.rfind(wanted)
-    while at > 0 and at % size:
-        at = entries.rfind(wanted, 0, at - at % size + len(wanted))
-    return at
+def warm() -> None:
+    """Compiles what a history needs, or reads it from Numba's cache."""
+    derive(np.empty(0, ENTRY), np.empty(0, np.int32), 0)

@@ -1,182 +1,196 @@
-"""A learner's state, and the rules by which it changes. Functions here give a new state, and do no I/O."""
+"""A learner in a worker's memory: their history, where their log ends, and the model's state for them."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from enum import Enum
-from itertools import compress
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from edformer.errors import Conflict, EdFormerError, NotFound
-from edformer.model.events import LONG_CONTAINER, QUESTION, UNKNOWN, Event, container_places
-from edformer.state.elapsed import ElapsedState, Times
-from edformer.state.history import History
+from edformer.errors import Damaged, EdFormerError
+from edformer.migrations.learners import converted_learner
+from edformer.model.events import NO_TIME
+from edformer.model.features.featuriser import Featuriser
+from edformer.model.features.running import RunningScan
+from edformer.state import snapshot
+from edformer.state.entries import Entries, Entry
+from edformer.state.fields import Changes, Fields
+from edformer.state.history import UNCHANGED, History
+from edformer.state.log import NO_EVENT, Head, Log
+from edformer.state.stores.store import ABSENT, ORDERED, Write, new_version
 
-_CLOCK_SLACK = 60  # seconds by which servers' clocks may differ
+PREFIX = ORDERED
+INDEXED_EVERY = 600_000
+"""The index of changes learns of a learner's first change in each period of so many ms."""
+
+_OBJECT_BYTES = 8192  # the most that Python's objects add to a learner, with the longest id
 
 
-@dataclass(slots=True)
+class Tally(Protocol):
+    """Running figures that follow a history."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def rewind(self, index: int) -> None:
+        """Forgets what is out of date, now that the events from `index` on may be different."""
+
+
 class Learner:
-    birth: bytes  # random, so it tells an erased learner from a new one with their id
-    history: History  # the latest events, or all of them
-    other_groups: Mapping[int, float]  # groups that name the learner but brought no event, and their expiry
-    # Sums up the time spent on the events before `history`. None if no answer ever came with its time.
-    elapsed_state: ElapsedState | None = None
+    """Only one thread may use it at a time. Changes are made in place, before the store has them."""
+
+    def __init__(self, learner_id: str, featuriser: Featuriser | None) -> None:
+        self.id, self.key, self._featuriser = learner_id, PREFIX + learner_id, featuriser
+        self.version: bytes | None = None
+        """The version of the record that this is, or None if it must be read again."""
+        self.error: EdFormerError | None = None
+        """Why the record cannot be used. It is raised when the learner is, so that others are unharmed."""
+        self.history = History()
+        self.tally: Tally | None = None
+        self.log: Log
+        self.scan: RunningScan  # only with a featuriser
+        self._unsaved: set[int] = set()  # the numbers of the events that the next write must append
+        self._obsolete: Sequence[str] | None = None  # the fields to remove, if the log is to be written anew
+
+    @property
+    def nbytes(self) -> int:
+        derived = self.scan.nbytes if self._featuriser else 0
+        return _OBJECT_BYTES + self.history.nbytes + derived + (self.tally.nbytes if self.tally else 0)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the next change writes a new log, as it does for a learner of an earlier format."""
+        return self._obsolete is not None
+
+    def checked(self) -> "Learner":
+        if self.error:
+            raise self.error
+        return self
+
+    def is_readable(self, on_damaged: Callable[[EdFormerError], None] | None = None) -> bool:
+        """For commands: errors name the learner, and damage goes to `on_damaged` if that is given."""
+        if self.error:
+            self.error.field = f"learner {self.id!r}"
+            if on_damaged is None or not isinstance(self.error, Damaged):
+                raise self.error
+            on_damaged(self.error)
+        return not self.error
+
+    def load(self, version: bytes, fields: Fields) -> None:
+        """Takes a whole record. What was made of the earlier events is kept as far as they are the same."""
+        before, self.version, self._obsolete, self.error = self.history, None, None, None
+        try:
+            self.log, self.history = self._decoded(version, fields)
+        except EdFormerError as error:
+            self.log, self.history, self.error = Log(Head.new()), History(), error
+        if (head := self.log.head).void != NO_EVENT:
+            self.history = self.history.without(head.void)
+            self.begin_again(head.changed)
+        self.history.settle()
+        self._unsaved.clear()
+        if hasattr(self, "scan"):
+            self._follow_from(before)
+        elif self._featuriser:
+            base = snapshot.decode(fields, self._featuriser.stamp, self.history)
+            self.scan = RunningScan(self._featuriser, self.history.events, base)
+        self.version = version
+
+    def catch_up(self, version: bytes, head: Head, values: Sequence[bytes | None]) -> bool:
+        """Applies what others have appended. False if the whole record must be read."""
+        if caught_up := self.log.catch_up(head, values, self.history):
+            self.settle()
+            self.version = version
+        return caught_up
+
+    def put(self, entry: Entry, line: bytes) -> None:
+        self._unsaved.add(entry.number)
+        self.history.put(entry, line)
+
+    def extend(self, entries: Entries, lines: Sequence[bytes]) -> None:
+        self._unsaved.update(self.history.extend(entries, lines))
+
+    def settle(self) -> None:
+        """Must follow `put` and `extend`, before the history is read or written."""
+        event, token = self.history.settle()
+        if event != UNCHANGED:
+            self._rewind(event, token)
+
+    def remove(self, number: int) -> None:
+        """Makes the next write mark the event as void. The write after that makes a new log without it.
+
+        The mark is as quick as any other write, and whoever reads it does the slow part. So a removal
+        succeeds however busy other workers keep the learner.
+        """
+        self.log.head = self.log.head._replace(void=number)
+
+    def begin_again(self, now: int, user_key: bytes | None = None) -> None:
+        """Makes the next write a new log."""
+        self._obsolete = self._obsolete or [*self.log.head.field_names(), snapshot.FIELD]
+        self.log = Log(Head.new(user_key or self.log.head.user_key, now))
+
+    def write(self, now: int, converting: bool = False) -> Write:
+        """The write of what has changed. If nothing has, it only checks that the record is still this one.
+
+        The learner counts as unread until `written` is called.
+        """
+        expected, head, self.version = self.version, self.log.head, None
+        assert expected is not None
+        is_anew = self._obsolete is not None and head.begun != NO_TIME
+        changes = bool(self._unsaved) or is_anew or head.void != NO_EVENT
+        if not (changes or (converting and self.is_outdated)):
+            return Write.check(self.key, expected)
+        numbers: Collection[int] = self._unsaved
+        fields: Changes = {}
+        if self._obsolete is not None:
+            numbers, fields = range(len(self.history)), dict.fromkeys(self._obsolete)
+            if self._featuriser:
+                self.scan.work = self.scan.base.counted  # the snapshot goes with the old log
+        changed = max(now, head.changed) if changes else head.changed
+        fields |= self.log.append(self.history, numbers, changed)
+        if self._featuriser and snapshot.is_due(self.scan):
+            fields[snapshot.FIELD] = snapshot.encode(self.scan.base, self._featuriser.stamp, self.history)
+            self.scan.work = 0
+        self._unsaved, self._obsolete = set(), None
+        noted = (self.key, changed) if changed // INDEXED_EVERY != head.changed // INDEXED_EVERY else None
+        return Write(self.key, expected, new_version(), fields, None, noted)
+
+    def written(self, write: Write) -> None:
+        self.version = write.version if self.log.head.void == NO_EVENT else None
+
+    def release(self) -> bool:
+        """Ends a use, and returns whether the learner is worth keeping in memory.
+
+        After changes that were never written, they count as unread, but their tokens may still be of use.
+        """
+        if self._unsaved or (self.version and self.log.head.void != NO_EVENT):
+            self.version = None
+        return bool(self.history) and self.history.is_settled
+
+    def _decoded(self, version: bytes, fields: Fields) -> tuple[Log, History]:
+        if version == ABSENT and not fields:
+            return Log(Head.new()), History()
+        if head := Head.of(fields):
+            return Log.read(head, fields)
+        birth, history = converted_learner(fields)
+        self._obsolete = list(fields)
+        return Log(Head.new(birth)), history
+
+    def _follow_from(self, before: History) -> None:
+        """Moves what was made of the history `before` over to the one that has replaced it."""
+        if self._featuriser:
+            self.scan.read = self.history.events
+        index = _first_difference(before, self.history)
+        self._rewind(index, index)
+
+    def _rewind(self, event: int, token: int) -> None:
+        if self._featuriser:
+            self.scan.rewind(token)
+        if self.tally:
+            self.tally.rewind(event)
 
 
-class Answer(NamedTuple):
-    position: int  # in its request
-    row: int
-    outcome: int
-    option: int = UNKNOWN
-    corrects: bool = False  # whether it may replace an earlier outcome
-    elapsed: float | None = None  # ms spent on the question
-
-
-class Arrival(NamedTuple):
-    position: int  # in its request
-    event: Event
-
-
-class GroupRef(NamedTuple):
-    code: int  # never 0
-    now: float  # Unix seconds
-    lifetime: float
-
-
-class Effect(Enum):
-    APPLIED, DUPLICATE, NO_SUCH_EVENT = range(3)
-
-
-@dataclass(slots=True)
-class Applied:
-    learner: Learner
-    effects: list[Effect]  # of each answer
-    indices: list[int]  # each arrival's index in the history; those past its earlier end are new
-    outcomes: list[tuple[float, int]]  # the prediction and the outcome of each question that stopped pending
-    crowded: int  # new events that joined a container of LONG_CONTAINER events or more
-
-
-def row_field(arrival: Arrival, listed_as: str = "rows") -> str:
-    """The field that an error about the arrival's row id names."""
-    return f"{listed_as}[{arrival.position}].row_id"
-
-
-def apply(
-    learner: Learner,
-    answers: Sequence[Answer],
-    arrivals: Sequence[Arrival],
-    names: Mapping[int, str],
-    group: GroupRef | None = None,
-    listed_as: str = "rows",
-) -> Applied:
-    """Applies the answers, then the arrivals. Any stored event that they name must be in `learner.history`.
-
-    An arrival whose row is known adds no event, but its outcome is recorded if the stored event is pending.
-    """
-    history, other_groups = learner.history.copy(), learner.other_groups
-    outcomes: list[tuple[float, int]] = []
-    effects: list[Effect] = []
-    indices, times = [], {}  # `times` maps an answer's number to (event's index, time spent)
-    for answer in answers:
-        index = history.find(answer.row)
-        if answer.elapsed is not None and index is not None:
-            times[len(effects)] = index, answer.elapsed
-        effects.append(_answer(history, index, answer, outcomes))
-    for arrival in arrivals:
-        position, event = arrival
-        if (index := history.find(event.row)) is None:
-            indices.append(history.append(event, group.code if group else 0, names))
-            continue
-        indices.append(index)
-        first = history.get(index)
-        if (first.event.content, first.event.kind) != (event.content, event.kind):
-            field = row_field(arrival, listed_as)
-            raise Conflict("this learner already has this row_id, with other content", field)
-        if group and group.code != first.group:
-            other_groups = _remembering(other_groups, group)
-        if event.kind == QUESTION and event.outcome != UNKNOWN:
-            _answer(history, index, Answer(position, event.row, event.outcome, event.option), outcomes)
-    elapsed_state, known = learner.elapsed_state, learner.history.stop
-    if times or (elapsed_state and history.stop > known):
-        elapsed_state = elapsed_state or ElapsedState()
-        news = Times(history, elapsed_state).record(list(times.values()), range(known, history.stop))
-        for at in compress(times, news):
-            effects[at] = Effect.APPLIED
-    changed = Learner(learner.birth, history, other_groups, elapsed_state)
-    return Applied(changed, effects, indices, outcomes, _crowded(history, known) if arrivals else 0)
-
-
-def as_next(learner: Learner, event: Event) -> Event:
-    """A question as it would be recorded if it came next, in a new container."""
-    if learner.elapsed_state is None or not math.isnan(event.prior_elapsed):
-        return event
-    spent = Times(learner.history, learner.elapsed_state).state_at(learner.history.stop).latest
-    return event._replace(prior_elapsed=spent.mean())
-
-
-def with_whole_history(learner: Learner, history: History) -> Learner:
-    return replace(learner, history=history, elapsed_state=learner.elapsed_state and ElapsedState())
-
-
-def with_predictions(learner: Learner, predictions: Iterable[tuple[int, float]]) -> Learner:
-    """The learner with served predictions recorded, each given with its event's index."""
-    history = learner.history.copy()
-    for index, prediction in predictions:
-        history.set_prediction(index, prediction)
-    return Learner(learner.birth, history, learner.other_groups, learner.elapsed_state)
-
-
-def without_event(learner: Learner, row: int, now: float, group_lifetime: float) -> Learner:
-    """Removes an event. The history must be whole, since later events move up and may join containers."""
-    history, other_groups = learner.history, learner.other_groups
-    if (index := history.find(row)) is None:
-        raise NotFound("this learner has no such event", "row_id")
-    if group := history.get(index).group:
-        other_groups = _remembering(other_groups, GroupRef(group, now, group_lifetime))
-    history = history.without(index)
-    if learner.elapsed_state:
-        Times(history, learner.elapsed_state).record((), range(index, index + 1))
-    return Learner(learner.birth, history, other_groups, learner.elapsed_state)
-
-
-def groups_naming(learner: Learner) -> set[int]:
-    """The codes of all groups that may still name a learner, whose history must be whole."""
-    return {*np.unique(learner.history.entries()["group"]).tolist(), *learner.other_groups} - {0}
-
-
-def _answer(history: History, index: int | None, answer: Answer, outcomes: list[tuple[float, int]]) -> Effect:
-    if index is None:
-        return Effect.NO_SUCH_EVENT
-    event, prediction, _ = history.get(index)
-    if event.kind != QUESTION:
-        raise EdFormerError(
-            "this event is a lecture, which has no outcome", f"answers[{answer.position}].row_id"
-        )
-    if event.outcome == UNKNOWN:
-        if not math.isnan(prediction):
-            outcomes.append((prediction, answer.outcome))
-    elif not answer.corrects or (
-        answer.outcome == event.outcome and answer.option in (UNKNOWN, event.option)
-    ):
-        return Effect.DUPLICATE
-    history.set_answer(index, answer.outcome, answer.option)
-    return Effect.APPLIED
-
-
-def _remembering(groups: Mapping[int, float], group: GroupRef) -> dict[int, float]:
-    live = {code: expiry for code, expiry in groups.items() if expiry > group.now}
-    return live | {group.code: group.now + group.lifetime + _CLOCK_SLACK}
-
-
-def _crowded(history: History, first_new: int) -> int:
-    """How many events from `first_new` on share their container with the LONG_CONTAINER before them."""
-    first, stop = max(first_new, history.start + LONG_CONTAINER), history.stop
-    if stop <= first or not any(
-        history.share_container(at, at - LONG_CONTAINER) for at in range(first, stop)
-    ):
-        return 0  # the usual case, which needs no arrays
-    places = container_places(history.events()[first - LONG_CONTAINER - history.start :])
-    return int((places >= LONG_CONTAINER).sum())
+def _first_difference(one: History, other: History) -> int:
+    """The index of the first event that is not the same in both."""
+    size = min(len(one), len(other))
+    if not size:
+        return 0
+    differ = (one.events(0, size).view(np.int64) != other.events(0, size).view(np.int64)).reshape(size, -1)
+    return int(differ.any(1).argmax()) if differ.any() else size

@@ -5,17 +5,22 @@ times, that one side has every event that the other has. A lookalike is an event
 stored one, or may be a new attempt.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import ChainMap, Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from edformer.model.events import NO_TIME, UNKNOWN, Event
-from edformer.model.ids import is_made_up
+import numpy as np
+
+from edformer.model.events import NO_TIME, UNKNOWN, Event, Events
+from edformer.model.ids import is_made_up, is_made_up_text
+from edformer.state.entries import events_of
+from edformer.state.history import History
 
 _DAY = 86_400_000
 _JITTER = 4000  # ms; times up to half of this apart may be two clocks' readings of one event
 _ZONE, _ZONES = 1_800_000, 28  # half an hour in ms, and the most half hours that a time zone is off
-_Pairs = dict[int, int]  # from a place among the log's events to one among the stored
+_SAMPLE = 50
+_Pairs = dict[int, int]  # from a place among the log's events to a stored event's number
 _Events = dict[int, Event]  # by place
 
 
@@ -27,9 +32,12 @@ class Match:
     apart: bool = False  # whether both sides have events without times that the other lacks
 
 
-def match(stored: list[Event], given: list[Event], names: Mapping[int, str], has_clock: bool) -> Match:
-    """Pairs the log's events, `given`, with stored ones. Without `has_clock`, their times are ignored."""
-    sides, result = _Sides(dict(enumerate(stored)), dict(enumerate(given)), names), Match()
+def match(history: History, events: Events, names: Mapping[int, str], has_clock: bool) -> Match:
+    """Pairs the log's events with the numbers of stored ones. Without `has_clock`, times are ignored."""
+    numbers = _worth_comparing(history, events)
+    stored = dict(zip(numbers, map(Event._make, events_of(history.packed, numbers).tolist()), strict=True))
+    names = ChainMap(history.names(numbers), names)  # type: ignore[arg-type]
+    sides, result = _Sides(stored, dict(enumerate(map(Event._make, events.tolist()))), names), Match()
     result.certain |= sides.pair(sides.given, sides.stored, lambda event: event.row)
     if has_clock and sides.given and sides.stored:
         _by_time(sides, result)
@@ -37,6 +45,25 @@ def match(stored: list[Event], given: list[Event], names: Mapping[int, str], has
     if sides.given and sides.stored:
         _without_times(sides, result, has_clock)
     return result
+
+
+def _worth_comparing(history: History, given: Events) -> list[int]:
+    """The numbers of the stored events that can bear on the result, so that a small log costs little.
+
+    Only an event of the same content can be a partner. Those near in time show whether another clock explains
+    the partners. Of the rest, a few of each kind show their clock's grain, and that the store has more.
+    """
+    stored, times = events_of(history.packed), given["time"][given["time"] != NO_TIME].astype(float)
+    chosen, timed = np.isin(stored["content"], given["content"]), stored["time"] != NO_TIME
+    made_up = np.array(
+        [is_made_up_text(line[2 : line.find(b'"', 2)].decode("latin-1")) for line in history.lines]
+    )
+    for kind in timed & made_up, timed & ~made_up, ~timed & made_up, ~timed & ~made_up:
+        chosen[np.flatnonzero(kind & ~chosen)[: len(given) + _SAMPLE]] = True
+    if len(times) and timed.any():
+        chosen |= (stored["time"] >= times.min() - 2 * _DAY) & (stored["time"] <= times.max() + 2 * _DAY)
+        chosen[[stored["time"].argmax(), np.flatnonzero(timed)[stored["time"][timed].argmin()]]] = True
+    return np.flatnonzero(chosen).tolist()
 
 
 class _Sides:

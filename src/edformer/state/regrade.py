@@ -7,17 +7,15 @@ from typing import Literal
 
 import numpy as np
 
-from edformer.errors import Damaged, EdFormerError
+from edformer.errors import EdFormerError
 from edformer.model.events import QUESTION, UNKNOWN
 from edformer.model.ids import code_of
-from edformer.state.codec.record import ReadPlan
-from edformer.state.learner import Answer, Learner, apply
-from edformer.state.loading import Loaded
-from edformer.state.repository import Repository, Transaction
+from edformer.model.times import now_ms
+from edformer.state.directory import batches, learner_ids
+from edformer.state.learner import Learner
+from edformer.state.residents import Residents
+from edformer.state.rules import Answer, decide
 from edformer.state.stores.store import Store
-from edformer.state.transfer import learner_of
-
-_LEARNERS_AT_ONCE = 50  # few, since a learner who answers meanwhile must be regraded again
 
 Kind = Literal["now_right", "now_wrong", "without_option"]
 Tally = Counter[tuple[int, Kind]]  # by the question's code
@@ -33,37 +31,30 @@ def regrade(
     store: Store, keys: Mapping[str, int], dry_run: bool, on_damaged: Callable[[EdFormerError], None]
 ) -> Regraded:
     """Each learner is written atomically, so a run that was cut short is completed by running it again."""
-    repository, done = Repository(store), Regraded()
-    by_code, left = {code_of(id_): key for id_, key in keys.items()}, list[ReadPlan]()
+    by_code, done = {code_of(id_): key for id_, key in keys.items()}, Regraded()
+    tallies: dict[str, Tally] = {}
 
-    def attempt(transaction: Transaction) -> None:
-        changes: list[tuple[Loaded, Learner]] = []
-        tallies = []
-        for loaded in repository.load(left):
-            try:
-                learner, tally = _marked(learner_of(loaded), by_code)
-            except Damaged as error:
-                on_damaged(error)
-                continue
-            changes.append((loaded, learner))
-            tallies.append(tally)
-        written = [True] * len(changes) if dry_run else transaction.commit(changes)
-        left.clear()
-        for (loaded, learner), tally, whole in zip(changes, tallies, written, strict=True):
-            if whole:
-                done.learners += learner != learner_of(loaded)
-                done.counts.update(tally)
-            else:
-                left.append(loaded.plan)
+    def mark(learner: Learner) -> None:
+        if learner.is_readable(on_damaged):
+            answers, tallies[learner.id] = _marked(learner, by_code)
+            for entry, line in decide(learner.history, answers, (), {}, now_ms()).entries.values():
+                learner.put(entry, line)
 
-    learner_ids = repository.learner_ids()
-    for start in range(0, len(learner_ids), _LEARNERS_AT_ONCE):
-        left += [ReadPlan(id_, whole=True) for id_ in learner_ids[start : start + _LEARNERS_AT_ONCE]]
-        repository.transact(attempt)
+    for some in batches(store, learner_ids(store)):
+        if dry_run:
+            with Residents(store).hold(some) as learners:
+                for learner in learners:
+                    mark(learner)
+        else:
+            Residents(store).change(some, mark)
+        for tally in tallies.values():
+            done.learners += any(kind != "without_option" for _, kind in tally)
+            done.counts.update(tally)
+        tallies.clear()
     return done
 
 
-def _marked(learner: Learner, keys: Mapping[int, int]) -> tuple[Learner, Tally]:
+def _marked(learner: Learner, keys: Mapping[int, int]) -> tuple[list[Answer], Tally]:
     events = learner.history.events()
     key = np.array([keys.get(code, UNKNOWN) for code in events["content"].tolist()], np.int8)
     keyed, chose = (events["kind"] == QUESTION) & (key != UNKNOWN), events["option"] != UNKNOWN
@@ -79,4 +70,4 @@ def _marked(learner: Learner, keys: Mapping[int, int]) -> tuple[Learner, Tally]:
         Answer(at, int(events["row"][at]), int(right[at]), int(events["option"][at]), corrects=True)
         for at in np.flatnonzero(wrongly_marked).tolist()
     ]
-    return apply(learner, answers, (), {}).learner, tally
+    return answers, tally

@@ -7,9 +7,8 @@ from numpy.testing import assert_array_equal
 from edformer.model.catalogue import Content
 from edformer.model.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, blank_events, container_starts
 from edformer.model.features import inputs as t
-from edformer.model.features.cells import CELL
-from edformer.model.features.featuriser import FeatureSettings, Featuriser, HistorySlice
-from edformer.model.features.scan import BEGINNING
+from edformer.model.features.featuriser import FeatureSettings, Featuriser
+from edformer.model.features.running import RunningScan
 from edformer.model.features.window import WindowRule
 from edformer.model.ids import NO_ID
 from edformer.training.datasets.simulator import simulate
@@ -80,49 +79,43 @@ def test_a_token_does_not_depend_on_the_rest_of_its_container(featuriser, events
         assert_array_equal(featuriser.history_tokens(events[:stop]), tokens[:stop])
 
 
-def tokens_from(featuriser, events, checkpoint):
-    history = HistorySlice(events[checkpoint.start :], checkpoint)
-    return featuriser.tokens(history, [range(checkpoint.start, len(events))])[0]
-
-
 @pytest.mark.parametrize("lectures", [True, False])
-@pytest.mark.parametrize("step", [1, 3, 64])
-def test_scanning_in_pieces_gives_the_same_bits_even_where_they_cut_containers(
-    vocabulary, contexts, events, step, lectures
+@pytest.mark.parametrize("seed", range(3))
+def test_a_running_scan_gives_the_same_bits_whatever_is_asked_and_changed(
+    vocabulary, contexts, events, seed, lectures
 ):
     featuriser = Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(lectures=lectures), contexts)
-    events = events.copy()
-    events["container"][20:27], events["container"][40:170] = 1 << 40, 1 << 41
-    tokens, checkpoint = featuriser.history_tokens(events), BEGINNING
-    for start in range(step, len(events), step):
-        checkpoint = featuriser.checkpoint(HistorySlice(events[checkpoint.start :], checkpoint), start)
-        assert_array_equal(tokens_from(featuriser, events, checkpoint), tokens[start:])
-        assert len(checkpoint.context) <= 9
+    events, random = np.tile(events, 3), np.random.default_rng(seed)
+    events["container"][20:27], events["container"][240:370] = 1 << 40, 1 << 41
+    scan, size = RunningScan.of(featuriser, events), 0
+    while (size := size + random.choice([1, 1, 1, 3, 40])) <= len(events):
+        if random.random() < 0.2:
+            changed = max(0, size - random.choice([1, 2, 30, 300]))
+            events[["content", "container"]][changed] = random.integers(60), events["container"][changed - 1]
+            scan.rewind(changed)
+        stop = size if random.random() < 0.9 else random.integers(1, size + 1)
+        first = max(SPEC.window.anchor(stop - 1), stop - random.choice([1, 1, 5, 128]))
+        assert_array_equal(scan.tokens(first, stop), featuriser.history_tokens(events[:stop])[first:])
+        if random.random() < 0.3:
+            expected = featuriser.history_tokens(np.append(events[:size], asked([7], UNKNOWN)))[-1:]
+            assert_array_equal(scan.candidates(size, asked([7], UNKNOWN)), expected)
+    assert scan.base.counted > 300
 
 
-def test_a_slice_needs_the_cells_of_only_its_own_questions(featuriser, events):
-    start, _ = containers(events)[-10]
-    checkpoint = featuriser.checkpoint(HistorySlice(events), start)
-    cells = checkpoint.cells
-    needed = cells[(cells["key"] < 0) | np.isin(cells["key"], events["content"][start:])]
-    assert len(needed) < len(cells)
-    assert CELL.itemsize <= 64
-    tokens = tokens_from(featuriser, events, checkpoint._replace(cells=needed))
-    assert_array_equal(tokens, featuriser.history_tokens(events)[start:])
-
-
-def test_one_scan_gives_any_ranges_and_none_reaches_before_its_slice(featuriser, events):
-    tokens, ranges = featuriser.history_tokens(events), [range(10), range(5, 20), range(0), range(190, 200)]
-    for own, made in zip(ranges, featuriser.tokens(HistorySlice(events), ranges), strict=True):
-        assert_array_equal(made, tokens[own])
-    later = HistorySlice(events[64:], featuriser.checkpoint(HistorySlice(events), 64))
-    with pytest.raises(ValueError, match="before the slice"):
-        featuriser.tokens(later, [range(63, 70)])
+def test_a_new_event_reads_only_its_own_container_and_the_one_before(featuriser, events):
+    events, read = np.tile(events, 50), []
+    events["container"] = NO_ID
+    scan = RunningScan(featuriser, lambda start, stop: read.append(stop - start) or events[start:stop])
+    scan.tokens(9000, 9001)
+    read.clear()
+    for index in range(9001, 9641):
+        scan.tokens(index, index + 1)
+    assert (np.median(read), max(read) < 200) == (3, True)
 
 
 def test_each_candidate_gets_the_token_it_would_have_if_it_came_next(featuriser, events):
     candidates = asked([*range(60), 9999, 123_456], UNKNOWN)
-    [together] = featuriser.tokens(HistorySlice(events), [range(200, 262)], candidates)
+    together = RunningScan.of(featuriser, events).candidates(200, candidates)
     alone = [featuriser.history_tokens(np.append(events, candidate))[-1] for candidate in candidates]
     assert_array_equal(together, alone)
 
@@ -248,17 +241,3 @@ def test_lectures_that_training_never_saw_change_no_questions_token(vocabulary, 
     deaf = Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings(lectures=False), contexts)
     questions = events["kind"] == QUESTION
     assert_array_equal(deaf.history_tokens(events)[questions], featuriser.history_tokens(events[questions]))
-
-
-def test_learners_scanned_together_get_the_tokens_of_their_own_histories(featuriser, events):
-    later = HistorySlice(events[64:], featuriser.checkpoint(HistorySlice(events), 64))
-    asked = [
-        (later, [range(199, 200)]),
-        (HistorySlice(events[:0]), [range(0)]),
-        (HistorySlice(events[::-1].copy()), [range(128), range(64, 130)]),
-        (later, [range(64, 70)]),
-    ]
-    forwards, backwards = featuriser.history_tokens(events), featuriser.history_tokens(events[::-1].copy())
-    expected = [forwards[199:], forwards[:0], backwards[:128], backwards[64:130], forwards[64:70]]
-    for made, own in zip(featuriser.tokens_of_each(asked), expected, strict=True):
-        assert_array_equal(made, own)

@@ -22,7 +22,7 @@ import json, sys
 from pathlib import Path
 from edformer import Predictor
 from edformer.training.evaluation.evaluate import Evaluator
-from edformer.state.transfer import export_logs
+from edformer.state.exporting import export_logs
 from edformer.training.datasets.simulator import simulate
 from edformer.state.stores.urls import open_store
 from edformer.training.fit.data.split import split_learners

@@ -1,7 +1,9 @@
-"""The engine against a reference that keeps plain lists and predicts as `evaluate` does."""
+"""Several workers on one store, against a reference that keeps lists and predicts as `evaluate` does."""
 
 import copy
-import math
+import json
+import os
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from itertools import count
@@ -19,80 +21,117 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from edformer.errors import Conflict, EdFormerError, NotFound
+from edformer.errors import Conflict, NotFound
+from edformer.model.backends.choice import open_backend
+from edformer.model.backends.options import BackendOptions
+from edformer.model.backends.runner import Runner
 from edformer.model.catalogue import Catalogue
-from edformer.model.events import EVENT, Event, Log
-from edformer.model.ids import code_of
+from edformer.model.events import Log
 from edformer.service.engine.engine import Engine
 from edformer.service.operations.learners import Operations
-from edformer.service.schemas.requests import FeedbackRequest, PredictRequest, RankRequest
+from edformer.service.schemas.requests import EventsRequest, FeedbackRequest, PredictRequest, RankRequest
 from edformer.service.settings import Settings
+from edformer.state.exporting import excerpts
+from edformer.state.stores.store import Read
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import export_logs
 from edformer.training.evaluation.histories import Histories
+from tests.harness.reference import as_events, in_order
 
 LEARNERS = st.sampled_from(["7", "{a}:b/c"])
 SEEDS = st.integers(0, 1000).map(np.random.default_rng)
+START = 1_700_000_000_000
+SHOWN = "user_id", "row_id", "content_id", "content_type_id", "timestamp", "task_container_id"
 
 
 @pytest.fixture(scope="module")
 def models(model, evaluator):
     """The test model, and the same with another catalogue."""
-    listed = model.folder.catalogue
+    own, other, listed = copy.copy(model), copy.copy(model), model.folder.catalogue
     shifted = dict(zip(listed.questions, list(listed.questions.values())[::-1], strict=True))
-    other = copy.copy(model)
-    other.folder = replace(model.folder, catalogue=Catalogue(shifted, listed.lectures))
+    other.folder = replace(model.folder, version="other", catalogue=Catalogue(shifted, listed.lectures))
     other.featuriser = other.folder.featuriser()
     assert other.featuriser.stamp != model.featuriser.stamp
     assert other.featuriser.tag_sets.numbers == model.featuriser.tag_sets.numbers  # so back ends serve both
-    return [model, other], evaluator._backend
-
-
-def as_events(rows):
-    return np.array(
-        [
-            Event(
-                code_of(row["row_id"]),
-                code_of(row["content_id"]),
-                code_of(row["task_container_id"]) if "task_container_id" in row else -1,
-                row["timestamp"],
-                kind=row["content_type_id"],
-                outcome=row.get("outcome", -1),
-                option=row.get("option", -1),
-            )
-            for row in rows
-        ],
-        EVENT,
+    # With three slots, the workers keep taking each other's.
+    own.backend = open_backend(
+        model.folder, model.featuriser.tag_sets, BackendOptions(cache_bytes=4 * model.backend.slot_bytes)
     )
+    own.runner = other.runner = Runner(own.backend, model.folder.spec.window)
+    return [own, own, other], evaluator._backend
 
 
 class Machine(RuleBasedStateMachine):
+    """Two workers have one model, and a third has another."""
+
     def __init__(self, store, models, backend, seen):
         super().__init__()
-        self.engines = [
-            Operations(Engine(model, store, Settings(max_ahead_hours=math.inf))) for model in models
-        ]
         self.models, self.backend, self.store, self.seen = models, backend, store, seen
+        self.workers = [Operations(Engine(model, store, Settings())) for model in models]
         self.current, self.numbers = 0, count()
-        self.histories, self.groups = {}, []  # groups hold (learner, row id), or None
-        self.stream = f"run {next(seen['runs'])}"
+        self.arrived, self.groups = (
+            {},
+            [],
+        )  # each learner's rows; a group holds (learner, row id, kind), or None
+        seen["runs"] += 1
+        self.stream = f"run {seen['runs']}"
 
     def teardown(self):
-        for learner in self.histories:
-            self.engines[0].erase(learner)
+        for learner in self.arrived:
+            self.workers[0].erase(learner)
+
+    @property
+    def worker(self):
+        return self.workers[self.current]
 
     def change(self, request):
-        (reply,) = self.engines[self.current].change([request])
-        if isinstance(reply, EdFormerError):
+        (reply,) = self.worker.change([request])
+        if isinstance(reply, Exception):
             raise reply
         return reply
 
-    def expected(self, rows):
-        log = Log(["x"], np.array([0, len(rows)]), as_events(rows), {})
-        return Histories.of_log(log, self.models[self.current].featuriser).predict(self.backend.windows)[:, 0]
+    def expected(self, ordered):
+        log = Log(["x"], np.array([0, len(ordered)]), as_events(ordered), {})
+        scores = Histories.of_log(log, self.models[self.current].featuriser).predict(self.backend.windows)
+        return {row["row_id"]: score for row, score in zip(ordered, scores[:, 0], strict=True)}
 
     def row(self, learner, row_id):
-        return next((row for row in self.histories.get(learner, []) if row["row_id"] == row_id), None)
+        return next((row for row in self.arrived.get(learner, []) if row["row_id"] == row_id), None)
+
+    def new_rows(self, learners, size, containers, times, random):
+        rows = []
+        for learner in learners * size:
+            number = next(self.numbers)
+            late = {"on time": 0, "a little late": 12, "any": 2 * number}[times]
+            row = {
+                "user_id": learner,
+                "row_id": number if random.random() < 0.5 else f"row {number}",
+                "content_id": int(random.integers(60)) if random.random() < 0.9 else f"new {number % 3}",
+                "content_type_id": int(random.random() < 0.1),
+                "timestamp": None
+                if random.random() < 0.05
+                else START + 40_960 * int(number - random.integers(1 + late)),
+                "task_container_id": {
+                    "none": None,
+                    "one": f"c{len(rows) // 99}",
+                    "mixed": int(random.integers(2)),
+                }[containers],
+            }
+            rows.append(row | ({"attributes": {"shown": number}} if random.random() < 0.2 else {}))
+        return rows
+
+    def record(self, rows):
+        """Adds the new rows to the reference, and gives the prediction that each of `rows` must get."""
+        new = [dict(row) for row in rows if self.row(row["user_id"], row["row_id"]) is None]
+        for row in new:
+            self.arrived.setdefault(row["user_id"], []).append(row)
+        expected = {}
+        for learner in {row["user_id"] for row in rows}:
+            expected |= self.expected(ordered := in_order(self.arrived[learner]))
+            self.seen["out of order"] += ordered != self.arrived[learner]
+        for row in new:
+            if not row["content_type_id"]:
+                row.update(served=expected[row["row_id"]], version=self.models[self.current].folder.version)
+        return expected
 
     def fill(self, number, random):
         """Outcomes for a group, applied to the reference. Returns the lists, and the reply's counts."""
@@ -104,9 +143,9 @@ class Machine(RuleBasedStateMachine):
                 outcomes[-1] = options[-1] = -1
             elif place and outcomes[-1] is not None:
                 row = self.row(*place[:2])
-                counts[2 if row is None else int("outcome" in row)] += 1
-                if row and "outcome" not in row:
-                    row.update(outcome=outcomes[-1], option=options[-1])
+                counts[2 if row is None else int("answered_correctly" in row)] += 1
+                if row and "answered_correctly" not in row:
+                    row.update(answered_correctly=outcomes[-1], user_answer=options[-1])
         return outcomes, options, counts
 
     def send(self, rows, random):
@@ -118,61 +157,59 @@ class Machine(RuleBasedStateMachine):
                 group_num=len(self.groups),
                 prior_group_answers_correct=outcomes,
                 prior_group_responses=options,
+                verbatim=True,
             )
         )
         self.groups.append([(row["user_id"], row["row_id"], row["content_type_id"]) for row in rows])
-        for row in rows:
-            if self.row(row["user_id"], row["row_id"]) is None:
-                self.histories.setdefault(row["user_id"], []).append(row)
-        expected = {
-            row["row_id"]: prediction
-            for history in (self.histories[learner] for learner in {row["user_id"] for row in rows})
-            for row, prediction in zip(history, self.expected(history), strict=True)
-        }
-        assert [one["row_id"] for one in reply["predictions"]] == [
-            r["row_id"] for r in rows if not r["content_type_id"]
-        ]
-        for one in reply["predictions"]:
-            assert one["answered_correctly"] == pytest.approx(expected[one["row_id"]], abs=1e-5)
+        expected = self.record(rows)
+        assert {one["row_id"]: one["answered_correctly"] for one in reply["predictions"]} == pytest.approx(
+            {row["row_id"]: expected[row["row_id"]] for row in rows if not row["content_type_id"]}, abs=1e-5
+        )
 
     @initialize(random=SEEDS)
     def begin_with_a_long_history(self, random):
-        self.arrive(["7"], int(random.integers(100, 260)), "mixed", random)
+        self.arrive(["7"], int(random.integers(100, 420)), "mixed", "on time", False, random)
 
     @rule(
         learners=st.lists(LEARNERS, min_size=1, max_size=2),
         size=st.sampled_from([1, 1, 2, 5, 40, 70]),
         containers=st.sampled_from(["none", "mixed", "one"]),
+        times=st.sampled_from(["any", "on time", "a little late"]),
+        answered=st.booleans(),
         random=SEEDS,
     )
-    def arrive(self, learners, size, containers, random):
-        rows = []
-        for _ in range(size):
-            for learner in learners:
-                number = next(self.numbers)
-                row = {
-                    "user_id": learner,
-                    "row_id": number if random.random() < 0.5 else f"row {number}",
-                    "content_id": int(random.integers(60)) if random.random() < 0.9 else f"new {number % 3}",
-                    "content_type_id": int(random.random() < 0.1),
-                    "timestamp": (1 << 60) + number * 40_960,
-                }
-                if containers != "none":
-                    row["task_container_id"] = "c" if containers == "one" else int(random.integers(2))
-                rows.append(row)
-        self.send(rows, random)
+    def arrive(self, learners, size, containers, times, answered, random):
+        rows = self.new_rows(learners, size, containers, times, random)
+        if not answered:
+            self.send(rows, random)
+            return
+        for row in rows:
+            if not row["content_type_id"]:
+                row.update(
+                    answered_correctly=int(random.integers(2)), elapsed_time=float(random.integers(9000))
+                )
+        assert self.change(EventsRequest(events=rows, verbatim=True)) == {
+            "recorded": len(rows),
+            "duplicates": 0,
+        }
+        self.record(rows)
 
-    def pick(self, learner, random):
-        history = self.histories[learner]
-        return history[random.integers(len(history)) if random.random() < 0.5 else -1]
+    def pick(self, random):
+        rows = self.arrived["7"]
+        return rows[random.integers(len(rows)) if random.random() < 0.5 else -1]
 
-    @precondition(lambda self: self.histories.get("7"))
-    @rule(random=SEEDS)
-    def send_again(self, random):
-        row = self.pick("7", random)
+    @precondition(lambda self: self.arrived.get("7"))
+    @rule(random=SEEDS, outcome=st.integers(0, 1))
+    def send_again(self, random, outcome):
+        row = self.pick(random)
+        shown = {name: row[name] for name in SHOWN}
         with pytest.raises(Conflict):
-            self.change(PredictRequest(rows=[{**row, "content_id": "another"}]))
-        self.send([row], random)
+            self.change(PredictRequest(rows=[shown | {"content_id": "another"}]))
+        if not row["content_type_id"]:
+            reply = self.change(EventsRequest(events=[shown | {"answered_correctly": outcome}]))
+            assert reply == {"recorded": 0, "duplicates": 1}
+            row.setdefault("answered_correctly", outcome)
+        self.send([shown], random)
 
     @rule(random=SEEDS)
     def answer_a_group_late(self, random):
@@ -183,72 +220,89 @@ class Machine(RuleBasedStateMachine):
         )
         assert [reply["applied"], reply["duplicates"], len(reply["unknown"])] == counts
 
-    @precondition(lambda self: self.histories.get("7"))
-    @rule(random=SEEDS, outcome=st.integers(0, 1))
-    def correct(self, random, outcome):
-        row = self.pick("7", random)
+    @precondition(lambda self: self.arrived.get("7"))
+    @rule(random=SEEDS, score=st.sampled_from([0.1, 0.5]))
+    def correct(self, random, score):
+        row = self.pick(random)
         if not row["content_type_id"]:
-            answer = {"user_id": 7, "row_id": row["row_id"], "answered_correctly": outcome, "user_answer": 2}
-            changed = (row.get("outcome"), row.get("option")) != (outcome, 2)
+            new = {"score": score, "user_answer": 2, "elapsed_time": 4000.0}
+            answer = {"user_id": 7, "row_id": row["row_id"], "attributes": {"hints": 2}, **new}
             reply = self.change(FeedbackRequest(answers=[answer, {**answer, "row_id": "never"}]))
+            changed = row.get("score") != score
             assert reply == {
                 "applied": changed,
                 "duplicates": not changed,
                 "unknown": [{"user_id": 7, "row_id": "never"}],
             }
-            row.update(outcome=outcome, option=2)
+            row.update(
+                new, answered_correctly=int(score >= 0.5), attributes=row.get("attributes", {}) | {"hints": 2}
+            )
 
-    @precondition(lambda self: self.histories.get("7"))
+    @precondition(lambda self: self.arrived.get("7"))
     @rule(random=SEEDS)
     def remove(self, random):
-        row = self.pick("7", random)
-        self.engines[self.current].remove_event(7, row["row_id"])
-        self.histories["7"].remove(row)
+        row = self.pick(random)
+        self.worker.remove_event(7, row["row_id"])
+        self.arrived["7"].remove(row)
         with pytest.raises(NotFound):
-            self.engines[self.current].remove_event(7, row["row_id"])
+            self.worker.remove_event(7, row["row_id"])
 
     @precondition(lambda self: len(self.groups) > 4)
     @rule(learner=LEARNERS)
     def erase(self, learner):
-        self.engines[self.current].erase(learner)
-        self.histories.pop(learner, None)
+        self.worker.erase(learner)
+        self.arrived.pop(learner, None)
         self.groups = [
             [None if not place or place[0] == learner else place for place in group] for group in self.groups
         ]
 
-    @rule()
-    def change_model(self):
-        self.current = 1 - self.current
+    @rule(number=st.integers(0, 2))
+    def go_to_another_worker(self, number):
+        self.current = number
 
-    @rule(learner=LEARNERS, question=st.integers(0, 59))
-    def rank(self, learner, question):
-        request = RankRequest(user_id=learner, candidates=["new 1", question, 61], timestamp=1 << 61)
+    @rule(cache_mb=st.sampled_from([512, 512, 0]))
+    def restart(self, cache_mb):
+        """With no budget, a learner is evicted after every request."""
+        engine = Engine(self.models[self.current], self.store, Settings(cache_mb=cache_mb))
+        self.workers[self.current] = Operations(engine)
+
+    @rule(learner=LEARNERS, question=st.integers(0, 59), back=st.sampled_from([0, 0, 0, 30]))
+    def rank(self, learner, question, back):
+        time = START + 40_960 * (next(self.numbers) - back)
+        request = RankRequest(user_id=learner, candidates=["new 1", question, 61], timestamp=time)
         ranking = {
-            one["content_id"]: one["answered_correctly"]
-            for one in self.engines[self.current].rank(request)["ranking"]
+            one["content_id"]: one["answered_correctly"] for one in self.worker.rank(request)["ranking"]
         }
-        row = {"row_id": 0, "content_id": question, "content_type_id": 0, "timestamp": 1 << 61}
-        assert ranking[question] == pytest.approx(
-            self.expected([*self.histories.get(learner, []), row])[-1], abs=1e-5
+        ordered = in_order(
+            [*self.arrived.get(learner, []), {"row_id": -1, "content_id": question, "timestamp": time}]
         )
+        assert ranking[question] == pytest.approx(self.expected(ordered)[-1], abs=1e-5)
 
     @invariant()
     def the_store_holds_the_reference(self):
-        stored = {
-            learner: log.history(number).tobytes()
-            for log in export_logs(self.store)
-            for number, learner in enumerate(log.learners)
+        logs = [part.log for part in excerpts(self.store)]
+        assert {one for log in logs for one in log.learners} == {
+            one for one in self.arrived if self.arrived[one]
         }
-        assert stored == {
-            learner: as_events(rows).tobytes() for learner, rows in self.histories.items() if rows
-        }
-        self.seen["longest"] = max([self.seen["longest"], *map(len, self.histories.values())])
+        for log in logs:
+            rows = [in_order(self.arrived[learner]) for learner in log.learners]
+            assert log.events.tobytes() == b"".join(as_events(own).tobytes() for own in rows)
+            rows, details = [row for own in rows for row in own], log.details
+            for name, field in ("served", "served"), ("score", "score"), ("elapsed_time", "elapsed"):
+                np.testing.assert_allclose(details[field], [row.get(name, np.nan) for row in rows], atol=1e-5)
+            assert details["version"].tolist() == [row.get("version", "").encode() for row in rows]
+            assert [text and json.loads(text) for text in details["attributes"]] == [
+                row.get("attributes") for row in rows
+            ]
+            self.seen["longest"] = max([self.seen["longest"], *np.diff(log.offsets)])
+        self.seen["snapshots"] += self.store.read([Read("u:7", ["z"])])[0].values[0] is not None
 
 
-def test_the_engine_agrees_with_a_plain_reference(store_url, models):
-    seen = {"runs": count(), "longest": 0}
+@pytest.mark.parametrize("store_url", ["sqlite", "redis", "cluster"], indirect=True)
+def test_workers_agree_with_a_plain_reference_and_with_evaluate(store_url, models):
+    seen = Counter()
     chosen = settings(
-        max_examples=25,
+        max_examples=int(os.environ.get("EDFORMER_TEST_EXAMPLES", 20)),
         stateful_step_count=30,
         derandomize=True,
         deadline=None,
@@ -257,4 +311,4 @@ def test_the_engine_agrees_with_a_plain_reference(store_url, models):
     )
     with closing(open_store(store_url)) as store:
         run_state_machine_as_test(lambda: Machine(store, *models, seen), settings=chosen)
-    assert seen["longest"] > 320
+    assert (seen["longest"] > 400, seen["out of order"] > 10, seen["snapshots"] > 0) == (True, True, True)

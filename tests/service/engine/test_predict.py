@@ -1,6 +1,5 @@
 """The request path with a real model and real stores."""
 
-import math
 import shutil
 
 import numpy as np
@@ -10,13 +9,11 @@ from edformer.errors import Damaged, Unavailable
 from edformer.model.backends.options import BackendOptions
 from edformer.model.catalogue import Content
 from edformer.model.events import Log, blank_events
+from edformer.service.engine import predict
 from edformer.service.engine.engine import Engine, Model
 from edformer.service.operations.learners import Operations
 from edformer.service.schemas.requests import FeedbackRequest, PredictRequest, RankRequest
 from edformer.service.settings import Settings
-from edformer.state.codec.buckets import BUCKETS
-from edformer.state.codec.fields import CHECKSUM_BYTES
-from edformer.state.reservations import Reservations
 from edformer.state.stores.urls import open_store
 from edformer.training.evaluation.histories import Histories
 from edformer.training.retraining.additions import add_questions
@@ -45,30 +42,65 @@ def answers(learner, ids, outcome=1):
     return [{"user_id": learner, "row_id": n, "answered_correctly": outcome} for n in ids]
 
 
-def test_round_trips_do_not_grow_with_the_learners(service, watched):
+@pytest.mark.parametrize("store_url", ["sqlite", "redis", "cluster"], indirect=True)
+def test_residents_are_written_in_one_round_trip_where_the_store_allows(service, watched):
     for count in 1, 300:
         learners, stream = [f"{count}-{n}" for n in range(count)], str(count)
         service.change([PredictRequest(rows=rows(learners, [0]), stream=stream, group_num=0)])
         watched.reset()
         prior = {"group_num": 1, "prior_group_answers_correct": [1] * count}
         (reply,) = service.change([PredictRequest(rows=rows(learners, [1]), stream=stream, **prior)])
-        assert (len(reply["predictions"]), len(watched.calls)) == (count, 4)
+        assert (len(reply["predictions"]), len(watched.calls)) == (count, 1 if watched.is_atomic else 4)
+    watched.reset()
+    service.change([PredictRequest(rows=rows([one], [2])) for one in learners[:9]])
+    service.change([FeedbackRequest(answers=answers(learners[0], [0, 2], 0))])
+    assert watched.calls == ["write", "write"]
 
 
-def test_only_an_old_event_makes_a_request_read_the_whole_history(service, watched):
-    def reads_all(request):
+def test_a_worker_whose_learners_others_change_checks_them_before_it_scores(service, model, store, watched):
+    rival = Operations(Engine(model, store, Settings()))
+    for row in range(0, 6, 2):
         watched.reset()
-        assert isinstance(service.change([request])[0], dict)
-        return "read_whole" in watched.calls
+        service.change([PredictRequest(rows=rows([7], [row]))])
+        rival.change([PredictRequest(rows=rows([7], [row + 1]))])
+    assert watched.calls == ["read", "read", "write"]
+    for row in range(6, 8 + predict.WARY_BATCHES):
+        watched.reset()
+        service.change([PredictRequest(rows=rows([7], [row]))])
+    assert watched.calls == ["write"]
 
-    def answer(row_id):
-        return FeedbackRequest(answers=answers(7, [row_id]))
 
-    service.change([PredictRequest(rows=rows([7], range(3000)))])
-    for number in range(3000, 3070):
-        request = PredictRequest(rows=rows([7], [number]))
-        assert not any(map(reads_all, [request, request, answer(number - 50), answer("never sent")]))
-    assert reads_all(answer(5))
+@pytest.mark.parametrize("store_url", ["sqlite", "redis", "cluster"], indirect=True)
+@pytest.mark.parametrize("at_once", [1, 1024])
+def test_a_conflict_that_only_the_store_knows_of_changes_nothing(service, model, store, monkeypatch, at_once):
+    monkeypatch.setattr(predict, "LEARNERS_AT_ONCE", at_once)
+    service.change([PredictRequest(rows=rows([7, 8], [0]))])
+    Operations(Engine(model, store, Settings())).change([PredictRequest(rows=rows([8], [1], content=99))])
+    (reply,) = service.change([PredictRequest(rows=rows([7, 8], [1]), group_num=0)])
+    assert (reply.status, service.user(7)["events"], list(store.keys("g:"))) == (409, 1, [])
+    (reply,) = service.change([PredictRequest(rows=rows([7, 8, 9], [2]), group_num=0)])
+    assert [service.user(one["user_id"])["events"] for one in reply["predictions"]] == [2, 3, 1]
+
+
+def test_a_refusal_never_rests_on_what_another_worker_has_since_removed(service, model, store):
+    service.change([PredictRequest(rows=rows([7], [0, 1]))])
+    Operations(Engine(model, store, Settings())).remove_event(7, 1)
+    (reply,) = service.change([PredictRequest(rows=rows([7], [1], content=99))])
+    assert len(reply["predictions"]) == 1
+
+
+def test_requests_of_one_batch_that_share_a_learner_or_a_group_go_in_turn(service):
+    prior = {"group_num": 1, "prior_group_answers_correct": [1]}
+    service.change([PredictRequest(rows=rows([7], [0]), group_num=0)])
+    replies = service.change(
+        [
+            PredictRequest(rows=rows([8], [0]), **prior),
+            PredictRequest(rows=rows([7], [1])),
+            PredictRequest(rows=rows([9], [0]), **prior),
+        ]
+    )
+    assert [getattr(reply, "status", 200) for reply in replies] == [200, 200, 409]
+    assert [event["answered_correctly"] for event in service.history(7, 0, 9)["events"]] == [1, None]
 
 
 def test_a_learner_in_steady_state_costs_the_network_one_token_a_prediction(service, model, monkeypatch):
@@ -83,18 +115,20 @@ def test_a_learner_in_steady_state_costs_the_network_one_token_a_prediction(serv
     assert made == [1] * 20
 
 
+def before_each_write(watched, rival, *requests):
+    left = list(requests)
+    watched.before_write = lambda _: left and rival.change([left.pop(0)])
+
+
 def test_a_lost_race_is_run_again_and_a_conflict_after_a_write_is_a_503(service, model, store, watched):
     rival = Operations(Engine(model, store, Settings()))
-
-    def once(request):
-        waiting = [request]
-        watched.before_write = lambda writes: waiting and rival.change([waiting.pop()])
-
-    once(PredictRequest(rows=rows([7], [0])))
+    before_each_write(watched, rival, PredictRequest(rows=rows([7], [0])))
     service.change([PredictRequest(rows=rows([7, 8], [1]))])
     assert [event["row_id"] for event in rival.history(7, 0, 10)["events"]] == [0, 1]
 
-    once(PredictRequest(rows=rows([7], [2], content=99)))
+    before_each_write(
+        watched, rival, PredictRequest(rows=rows([7], [9])), PredictRequest(rows=rows([7], [2], 99))
+    )
     (reply,) = service.change([PredictRequest(rows=rows([7, 8], [2]))])
     assert isinstance(reply, Unavailable)
     assert rival.user(8)["events"] == 2
@@ -102,22 +136,20 @@ def test_a_lost_race_is_run_again_and_a_conflict_after_a_write_is_a_503(service,
 
 def test_a_conflict_after_only_repeats_is_still_a_409(service, model, store, watched):
     service.change([PredictRequest(rows=rows([8], [2]))])
-    rival, waiting = Operations(Engine(model, store, Settings())), [PredictRequest(rows=rows([7], [2], 99))]
-    watched.before_write = lambda writes: waiting and rival.change([waiting.pop()])
+    rival = Operations(Engine(model, store, Settings()))
+    before_each_write(
+        watched, rival, PredictRequest(rows=rows([7], [9])), PredictRequest(rows=rows([7], [2], 99))
+    )
     (reply,) = service.change([PredictRequest(rows=rows([7, 8], [2]))])
     assert reply.status == 409
 
 
-def test_the_rest_of_a_batch_is_answered_while_one_request_waits_for_a_reserved_learner(service, store):
-    service.change([PredictRequest(rows=rows([7], [0]))])
-    other, given = Reservations(store), []
-    assert other.take(["u:7"], 60)
-
-    def early(at, reply):
-        given.append((at, reply))
-        other.release(["u:7"])
-
-    first, second = service.change([PredictRequest(rows=rows([user], [1])) for user in (7, 8)], early)
+def test_the_rest_of_a_batch_is_answered_while_one_request_tries_again(service, model, store, watched):
+    before_each_write(
+        watched, Operations(Engine(model, store, Settings())), PredictRequest(rows=rows([7], [0]))
+    )
+    given, requests = [], [PredictRequest(rows=rows([user], [1])) for user in (7, 8)]
+    first, second = service.change(requests, lambda *early: given.append(early))
     assert (given, len(first["predictions"])) == ([(1, second)], 1)
 
 
@@ -160,6 +192,7 @@ def test_a_verbatim_container_that_never_ends_costs_no_more_as_it_grows(service,
         events["row"], events["content"] = np.arange(len(events)), np.arange(len(events)) % 49 + 1
         events["container"], events["outcome"] = 5, np.arange(len(events)) % 3 > 0
         fill(watched, str(length), events[:length], {}, service.engine.model.featuriser)
+        service.user(length)
         watched.reset()
         for row, content, *_ in events[length:].tolist():
             ranked = service.rank(RankRequest(user_id=length, candidates=[content]))["ranking"]
@@ -168,10 +201,7 @@ def test_a_verbatim_container_that_never_ends_costs_no_more_as_it_grows(service,
             )
             service.change([FeedbackRequest(answers=answers(length, [row], int(events["outcome"][row])))])
         assert "read_whole" not in watched.calls
-        cost[length] = watched.bytes - watched.row_index_bytes
-        # An event's bucket is read when it is asked and answered, then read and written when it is sealed.
-        bucket = 8 * math.ceil(len(events) / BUCKETS) + CHECKSUM_BYTES
-        assert 0 < watched.row_index_bytes <= 64 * 4 * bucket
+        cost[length] = watched.bytes
         if length == 320:
             said = [one["answered_correctly"] for one in (*reply["predictions"], *ranked)]
             both = np.append(events, events)
@@ -231,9 +261,11 @@ def test_a_fault_in_the_code_fails_only_its_own_request_of_a_batch(service, mode
     score = model.runner.score
 
     def faulty(windows, *rest):
-        return 1 / 0 if any(window.owner[0] == "2" for window in windows) else score(windows, *rest)
+        return 1 / 0 if any(scan.read(0, 1)["content"] == 2 for scan, _ in windows) else score(windows, *rest)
 
     monkeypatch.setattr(model.runner, "score", faulty)
-    replies = service.change([PredictRequest(rows=[{"user_id": id_, "content_id": 1}]) for id_ in (1, 2, 3)])
+    replies = service.change(
+        [PredictRequest(rows=[{"user_id": id_, "content_id": id_}]) for id_ in (1, 2, 3)]
+    )
     assert [type(reply) for reply in replies] == [dict, ZeroDivisionError, dict]
     assert [service.user(id_)["events"] for id_ in (1, 3)] == [1, 1]

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
+from inspect import ismethod
 from urllib.parse import quote
 
 import httpx
@@ -17,7 +18,7 @@ from starlette.middleware.cors import CORSMiddleware
 from edformer.service.http import app
 from edformer.service.settings import Settings
 from edformer.state.removal import erase_learner
-from edformer.state.repository import Repository
+from edformer.state.residents import Residents
 from edformer.state.stores.store import Read
 from edformer.state.stores.urls import open_store
 from tests.harness.histories import fill, harm, invented
@@ -76,14 +77,12 @@ def test_an_outcome_in_the_same_container_or_later_changes_no_prediction(http):
     assert abs(after[4] - before[4]) > 1e-3
 
 
-def test_a_restart_changes_no_prediction(serve, store_url, model):
+def test_a_restart_changes_no_prediction(serve, store_url):
     rows = [row(n, content_id=n % 50) for n in range(200)]
     first = serve(store_url)
     predict(first, *rows, group_num=0)
     first.post("/feedback", json={"group_num": 0, "answers_correct": [n % 3 % 2 for n in range(200)]})
     before = score(first, row(200))
-    for owner in model.runner.owners():
-        model.runner.forget(owner)
     assert score(serve(store_url), row(200)) == pytest.approx(before, abs=1e-6)
 
 
@@ -233,15 +232,25 @@ def test_concurrent_requests_on_two_servers_are_a_serial_order(serve, store_url)
 
 
 def test_erasing_leaves_no_trace_in_the_store_or_in_any_cache(serve, store_url, model, monkeypatch):
+    def in_memory():
+        """Whether any worker's residents, or the attention cache, have the learner."""
+        histories = [scan.read.__self__ for scan in list(model.runner._cache._held) if ismethod(scan.read)]
+        kept = any("leaver" in one._idle for one in residents)
+        return kept or any(b"of the leaver" in b"".join(history.lines) for history in histories)
+
+    residents, made = [], Residents.__init__
+    monkeypatch.setattr(
+        Residents, "__init__", lambda self, *given: residents.append(self) or made(self, *given)
+    )
     monkeypatch.setattr(app, "SWEEP_SECONDS", 0.05)
     http = serve(store_url)
-    rows = [row(n, user_id="leaver") for n in range(200)]
+    rows = [row(n, user_id="leaver", attributes={"a": "of the leaver"}) for n in range(200)]
     fresh = score(http, *rows, row(0), group_num=0)[0]
     predict(http, rows[3], group_num=1)
     http.delete("/users/leaver/events/4")
-    assert "leaver" in dict(model.runner.owners())
+    assert in_memory()
     assert http.delete("/users/leaver").status_code == 204
-    assert "leaver" not in dict(model.runner.owners())
+    assert not in_memory()
     with closing(open_store(store_url)) as store:
         keys = list(store.keys(""))
         assert len(keys) == 3
@@ -252,8 +261,8 @@ def test_erasing_leaves_no_trace_in_the_store_or_in_any_cache(serve, store_url, 
         )
         assert counts(http, "leaver") == [0, 0, 1, 0]
 
-        erase_learner(Repository(store), "leaver")  # as another worker would
-        wait_until(lambda: "leaver" not in dict(model.runner.owners()), "the sweep")
+        erase_learner(store, "leaver")  # as another worker would
+        wait_until(lambda: not in_memory(), "the sweep")
 
 
 def test_a_full_queue_answers_429_and_then_recovers(serve, model, monkeypatch):
@@ -378,13 +387,18 @@ def test_middleware_that_is_added_to_the_app_sees_every_route_and_every_failure(
     assert all({"access-control-allow-origin", "x-request-id"} <= reply.headers.keys() for reply in found)
 
 
-def test_a_damaged_learner_gets_500_with_the_cause_in_the_log_and_can_be_erased(http, store, caplog):
-    predict(http, *map(row, range(40)), row(0, user_id=8))
-    harm(store, "u:7", "t", lambda value: value[:-3])
+def test_a_damaged_learner_gets_500_with_the_cause_in_the_log_and_can_be_erased(
+    serve, store_url, store, caplog
+):
+    predict(serve(store_url), *map(row, range(40)), row(0, user_id=8))
+    harm(store, "u:7", "0", lambda value: value[:-3])
+    http = serve(store_url)
     replies = [http.get("/users/7"), http.get("/users/7/events"), http.post("/rank", json={"user_id": 7})]
     replies += [http.post("/predict", json={"rows": [row(1)]}), http.delete("/users/7/events/0")]
     assert {(reply.status_code, "retry-after" in reply.headers) for reply in replies} == {(500, False)}
-    assert ["1661 bytes where 1664 were written" in record.message for record in caplog.records] == [True] * 5
+    assert ["its log, of 3560 bytes, fails its checksum" in record.message for record in caplog.records] == [
+        True
+    ] * 5
     assert counts(http, 8) == [0, 0, 1, 0]
     assert http.delete("/users/7").status_code == 204
     assert len(score(http, row(1))) == 1

@@ -20,7 +20,7 @@ def counted(http, name):
     return float(line.split()[1])
 
 
-def test_events_are_recorded_once_and_a_repeat_fills_or_corrects_its_outcome(http):
+def test_events_are_recorded_once_and_a_repeat_fills_only_a_pending_outcome(http):
     post(http, "/predict", rows=[event(1, answered_correctly=None)])
     lectures = [event(n, content_type_id=1, answered_correctly=none) for n, none in [(3, -1), (4, None)]]
     events = [event(1), event(2, user_answer=3, unknown_field="ignored"), *lectures, event(None, "bo")]
@@ -29,10 +29,10 @@ def test_events_are_recorded_once_and_a_repeat_fills_or_corrects_its_outcome(htt
     assert history(http, "served") == [True, True, False, False]
     assert history(http, "row_id", "bo")[0].startswith("auto-")
 
-    served, correction = history(http, "prediction"), event(2, answered_correctly=0, user_answer=1)
-    assert post(http, "/events", events=[correction]) == {"recorded": 0, "duplicates": 1}
+    served, repeat = history(http, "prediction"), event(2, answered_correctly=0, user_answer=1)
+    assert post(http, "/events", events=[repeat]) == {"recorded": 0, "duplicates": 1}
     assert post(http, "/events", events=[]) == {"recorded": 0, "duplicates": 0}
-    assert (history(http, "answered_correctly")[:2], history(http, "user_answer")[1]) == ([1, 0], 1)
+    assert (history(http, "answered_correctly")[:2], history(http, "user_answer")[1]) == ([1, 1], 3)
     assert history(http, "prediction") == served
     assert http.get("/model").json()["live"]["answers"] == counted(http, "predictions_total") == 3
 
@@ -92,12 +92,3 @@ def test_the_time_spent_counts_for_the_next_question_unless_that_brings_its_own(
     assert chances("by feedback") == expected
     assert chances("overruled", prior_question_elapsed_time=90_000) == expected
     assert chances("none") != expected
-
-
-def test_corrections_may_alternate_with_new_events_only_so_often(serve, monkeypatch):
-    monkeypatch.setattr("edformer.state.answered.MOST_ROUNDS", 2)
-    http = serve()
-    events = [event(at // 2, answered_correctly=at % 2) for at in range(6)]
-    reply = http.post("/events", json={"events": events})
-    assert (reply.status_code, reply.json()["field"]) == (413, "events[5].row_id")
-    assert post(http, "/events", events=events[:5]) == {"recorded": 3, "duplicates": 2}

@@ -11,7 +11,7 @@ import pytest
 from edformer import EdFormerError, Predictor
 from edformer.client.replay import replay
 from edformer.model.events import Log, blank_events
-from edformer.service.engine.containers import LARGEST_CONTAINER
+from edformer.state.rules import LARGEST_CONTAINER
 from edformer.state.stores.urls import open_store
 
 HOUR, SECONDS = 3_600_000, 1_700_000_000

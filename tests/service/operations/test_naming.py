@@ -135,7 +135,7 @@ def test_what_is_stored_under_untidy_ids_goes_on_under_them(service):
 
 
 @pytest.mark.parametrize("erased", [ZOE, "Zoe\u0308 B", "Zoë B\t"])
-def test_erasing_a_learner_by_any_spelling_leaves_no_twin(service, store, model, erased):
+def test_erasing_a_learner_by_any_spelling_leaves_no_twin(service, store, erased):
     twins, others = [ZOE, "Zoe\u0308 B", " Zoë\xa0B"], ["Zoe B", "Zoë Bb"]
     service.predict([asked(one, 1) for one in twins + others], group_num=0, verbatim=True)
     assert listed(service, "Zoe\u0308") == ["Zoe\u0308 B"]
@@ -146,7 +146,7 @@ def test_erasing_a_learner_by_any_spelling_leaves_no_twin(service, store, model,
         "duplicates": 0,
         "unknown": [],
     }
-    assert not set(twins) & set(dict(model.runner.owners()))
+    assert not set(twins) & set(service._operations.engine.residents._idle)
     with pytest.raises(NotFound):
         service.user(twins[1])
 

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from edformer.model.blocks import learner_range
+from edformer.state.importing import import_log
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import import_log
 from tests.service.web.driving import DASH, DAY, HOUR, MARKUP, TERM, percent, study, titles, watch, width
 
 

@@ -58,12 +58,33 @@ def test_a_repeated_write_or_erasure_succeeds(store):
         assert store.write([write]) == store.write([write]) == [True]
 
 
-def test_confirming_changes_nothing(store):
+def test_a_check_changes_nothing(store):
     store.write([Write("a", ABSENT, b"1", {"x": b"1"})])
-    assert (store.confirm({"a": b"1", "b": ABSENT}), store.confirm({})) == ([True, True], [])
-    assert store.confirm({"a": ABSENT, "b": b"1"}) == [False, False]
+    assert store.write([Write.check("a", b"1"), Write.check("b", ABSENT)]) == [True, True]
+    assert store.write([Write.check("a", ABSENT), Write.check("b", b"1")]) == [False, False]
     assert store.read_whole(["a", "b"]) == [Record(b"1", {"x": b"1"}), Record(ABSENT, {})]
     assert list(store.keys("")) == ["a"]
+
+
+def test_writes_that_go_together_are_applied_all_or_none(store, store_url):
+    assert store.is_atomic == ("cluster" not in store_url)
+    if store.is_atomic:
+        writes = [Write("u:a", ABSENT, b"1", {"x": b"1"}, noted=("u:a", 5)), Write.check("b", b"1")]
+        assert store.write(writes, together=True) == [False, False]
+        assert (list(store.keys("")), store.changed_since(0)) == ([], [])
+        store.write([Write("b", ABSENT, b"1", {})])
+        assert store.write(writes, together=True) == [True, True]
+
+
+def test_the_index_of_changes_has_each_names_latest_time_until_its_record_is_erased(store):
+    later = 1 << 50
+    store.write([Write(key, ABSENT, b"1", {}, noted=(key, later)) for key in ("u:a", "u:{\ud800", "u:c")])
+    store.write([Write("u:a", b"1", b"2", {}, noted=("u:a", later + 9))])
+    store.write([Write("u:a", b"2", b"3", {}, noted=("u:a", 1))])
+    assert store.changed_since(later + 1) == [("u:a", later + 9)]
+    store.write([Write("u:c", b"1", ABSENT, {}, noted=("e:1", later))])
+    assert sorted(name for name, _ in store.changed_since(0)) == ["e:1", "u:a", "u:{\ud800"]
+    assert len(list(store.keys(""))) == 2
 
 
 def test_an_erased_record_comes_back_without_its_fields(store):

@@ -7,8 +7,8 @@ import pytest
 
 from edformer.client.http import Client
 from edformer.errors import NotFound
+from edformer.state.exporting import export_logs
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import export_logs
 
 
 @pytest.mark.parametrize("prefixes", [("algebra:", "french:"), ("algebra:", "algebra:2:"), ("a", "au")])

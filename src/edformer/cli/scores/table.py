@@ -11,7 +11,8 @@ from edformer.errors import Damaged, EdFormerError
 from edformer.model.blocks import batched
 from edformer.service.engine.engine import Model
 from edformer.service.engine.tutor import Tutor
-from edformer.state.repository import Repository
+from edformer.state.directory import learner_ids
+from edformer.state.residents import Residents
 from edformer.state.stores.store import Store
 from edformer.training.datasets.writer import escape_for, write_table
 
@@ -34,8 +35,9 @@ def write_scores(
 ) -> tuple[int, int]:
     """Writes the table, a history at a time, and returns the numbers of learners and of their attempts."""
     escape, curriculum, written, attempts = escape_for(out), model.curriculum, 0, 0
-    repository = Repository(store)  # with no featuriser, it never writes
-    tutor = Tutor(repository, model.featuriser, model.runner, curriculum, mastery)
+    tutor = Tutor(
+        Residents(store, model.featuriser, model.runner), model.featuriser, model.runner, curriculum, mastery
+    )
     skills: dict[str, list[Any]] = {
         "skill": list(map(escape, curriculum.skills)),
         "name": [name and escape(name) for name in curriculum.names],
@@ -43,7 +45,7 @@ def write_scores(
 
     def learners() -> Iterator[dict[str, list[Any]]]:
         nonlocal written, attempts
-        for learner_id in repository.learner_ids():
+        for learner_id in learner_ids(store):
             try:
                 standing = tutor.standing(learner_id, at)
             except Damaged as error:

@@ -26,6 +26,13 @@ class Backend(Protocol):
     def slots(self) -> int:
         """How many slots the attention cache has, counting SPARE."""
 
+    @property
+    def slot_bytes(self) -> int: ...
+
+    @property
+    def attends(self) -> bool:
+        """Whether a token's scores depend on the other tokens of its window."""
+
     def warm(self) -> None:
         """Does whatever would otherwise make a first call slow."""
 

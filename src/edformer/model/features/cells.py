@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edformer.model.events import NO_TIME
-from edformer.model.features.compiled import allocating, compiled
+from edformer.model.features.compiled import allocating, cached, compiled
 
 CELL = np.dtype(
     [
@@ -74,14 +74,18 @@ def new_index(rows: int) -> Index:
     return index
 
 
-@allocating
-def new_table(cells: Cells, room: int) -> tuple[Cells, Index]:
-    """A copy of `cells` with room for more."""
-    table = np.empty(1 + len(cells) + room, CELL)
+@cached
+def new_table(cells: Cells, room: int, questions: bool) -> tuple[Cells, Index]:
+    """A copy of `cells` with room for more. Without `questions`, their cells are left out."""
+    count = 0
+    for cell in cells:
+        count += questions or cell.key < 0
+    table = np.empty(1 + count + room, CELL)
     index = new_index(len(table))
     clear(table[EMPTY], 0)
     for cell in cells:
-        table[find_or_add(table, index, cell.key)] = cell
+        if questions or cell.key < 0:
+            table[find_or_add(table, index, cell.key)] = cell
     return table, index
 
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from edformer.model.features.cells import Index, find
 from edformer.model.features.compiled import compiled
-from edformer.model.features.fingerprints import mix
 
 CONTEXT = np.dtype(
     [
@@ -30,7 +29,16 @@ def context_key(kind: int, subject: float, other: float, state: float) -> int:
     """`subject` and `other` are questions or skills: ids below 2**24, of which 0 is unknown."""
     if not (subject and other):
         return NO_KEY
-    return mix(mix(kind << 48 | int(subject) << 24 | int(other)) + int(state))
+    return _mix(_mix(kind << 48 | int(subject) << 24 | int(other)) + int(state))
+
+
+@compiled
+def _mix(value: int) -> int:
+    """A one-to-one scrambling of 64 bits, with SplitMix64's constants."""
+    bits = np.uint64(value)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
 
 
 @compiled

@@ -1,34 +1,23 @@
 """Turns a learner's events into tokens, for one model and catalogue."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edformer.errors import EdFormerError
 from edformer.model.catalogue import Catalogue
-from edformer.model.events import Events, container_starts
+from edformer.model.events import Events
 from edformer.model.features import scan
 from edformer.model.features.cells import CELL
 from edformer.model.features.contexts import CONTEXT, NO_CONTEXTS, Contexts
-from edformer.model.features.fingerprints import FINGERPRINT_BYTES, fingerprints
-from edformer.model.features.inputs import COLUMNS, PLACES
+from edformer.model.features.inputs import COLUMNS, CONTEXTS, PLACES
 from edformer.model.features.items import item_table
-from edformer.model.features.scan import BEGINNING, NO_EVENTS, Checkpoint
+from edformer.model.features.scan import State
 from edformer.model.features.specification import Specification, Tokens
 from edformer.model.features.vocabulary import Vocabulary
-from edformer.model.features.window import Span
-
-
-class HistorySlice(NamedTuple):
-    """A learner's latest events, and a checkpoint that sums up those before them."""
-
-    events: Events
-    checkpoint: Checkpoint = BEGINNING
 
 
 @dataclass(frozen=True)
@@ -44,6 +33,7 @@ class FeatureSettings:
     lectures: bool = True
     dates: bool = False  # whether times counted from 1970, so that one in seconds can be detected
     longest_gap: int | None = None  # the most ms between two events of a learner; None in older folders
+    pass_mark: float = 0.5  # the score from which an answer that comes with no outcome is right
 
 
 class Featuriser:
@@ -81,12 +71,10 @@ class Featuriser:
         rule = spec.version, spec.window.length, spec.window.stride, str(CELL.descr)
         parts = (np.asarray(part).tobytes() for part in (rule, *self._items[:-2]))  # no cell holds a context
         self.stamp = blake2b(b"".join(parts), digest_size=8).digest()
-        """A checkpoint is good for any featuriser with the same stamp."""
-        self._salt = int.from_bytes(self.stamp, signed=True)
+        """A scan's state is good for any featuriser with the same stamp."""
 
     def warm(self) -> None:
         scan.warm(self._items)
-        self.fingerprints(HistorySlice(NO_EVENTS), [Span(0, 0, 0)])
 
     def knows(self, question: int) -> bool:
         """Whether the question with this code was trained on or is in the catalogue."""
@@ -98,7 +86,7 @@ class Featuriser:
 
     def tokens_at(self, events: Events, wanted: NDArray[np.int64]) -> Tokens:
         """The tokens of the events at the sorted indices `wanted` in a whole history."""
-        tokens = self._own_columns(scan.tokens_at(self._items, events, wanted))
+        tokens = self.scan(State(), events, wanted)
         if not (finite := np.isfinite(tokens)).all():
             names = [self.spec.columns[at].name for at in np.flatnonzero(~finite.all(0))]
             raise EdFormerError(
@@ -110,58 +98,23 @@ class Featuriser:
 
     def context_keys(self, events: Events) -> NDArray[np.int64]:
         """[events, contexts]: the keys that the tokens of a whole history look up."""
-        return scan.context_keys(self._items, events)
+        keys = np.zeros((len(events), CONTEXTS), np.int64)
+        scan.scan(self._items, State(), events, np.arange(len(events)), keys=keys)
+        return keys
 
-    def tokens(
-        self, history: HistorySlice, ranges: Sequence[range], candidates: Events = NO_EVENTS
-    ) -> list[Tokens]:
-        """The tokens of the events in each range of indices, from one scan.
-
-        Candidates take the indices after the last event, but each is treated as the next, in a new container.
-        """
-        return self.tokens_of_each([(history, ranges)], candidates)
-
-    def tokens_of_each(
-        self, learners: Sequence[tuple[HistorySlice, Sequence[range]]], candidates: Events = NO_EVENTS
-    ) -> list[Tokens]:
-        """Like `tokens`, for several learners. Their results follow one another in one list."""
-        tasks, bounds, made = [], [], 0
-        for history, ranges in learners:
-            wanted = ranges[0] if len(ranges) == 1 else sorted(set().union(*ranges))
-            first, last = (wanted[0], wanted[-1]) if wanted else (history.checkpoint.start,) * 2
-            self._check(history, first)
-            events = history.events[: last + 1 - history.checkpoint.start]
-            tasks.append(scan.Task(history.checkpoint, events, candidates, wanted))
-            for own in ranges:
-                first = made + bisect_left(wanted, own.start)
-                bounds.append((first, first + len(own)))
-            made += len(wanted)
-        tokens = self._own_columns(scan.tokens_of_each(self._items, tasks))
-        return [tokens[first:stop] for first, stop in bounds]
-
-    def fingerprints(self, history: HistorySlice, spans: Sequence[Span]) -> list[bytes]:
-        """The fingerprints of the tokens of each span's window. The spans must be in order."""
-        start, opened, *_, digest = history.checkpoint
-        self._check(history, spans[0].start)
-        prints = fingerprints(digest, start, opened < start, history.events, self._salt)[0]
-        size = FINGERPRINT_BYTES
-        return [prints[(span.start - start) * size : (span.stop - start) * size] for span in spans]
-
-    def checkpoint(self, history: HistorySlice, index: int) -> Checkpoint:
-        """The checkpoint just before one of the slice's events, other than its first."""
-        count = index - history.checkpoint.start
-        unfinished = not container_starts(history.events[count - 1 : count + 1])[1]
-        return scan.advance(self._items, history.checkpoint, history.events[:count], unfinished)
+    def scan(
+        self,
+        state: State,
+        events: Events,
+        wanted: NDArray[np.int64],
+        source: State | None = None,
+        candidates: int = 0,
+    ) -> Tokens:
+        """Goes on from `state`, and gives the wanted tokens. `scan.scan` explains the arguments."""
+        rows = scan.scan(self._items, state, events, wanted, candidates=candidates, source=source)
+        return rows if self._columns is None else rows.take(self._columns, 1)
 
     def tensors(self, tokens: Tokens) -> dict[str, NDArray[Any]]:
         """Tokens of any leading shape, as the network's named inputs."""
         counts, ratios, ids = self.spec.split(self.tag_sets.listed(tokens))
         return {"counts": counts.copy(), "ratios": ratios.copy(), "ids": ids.astype(np.int32)}
-
-    def _own_columns(self, rows: Tokens) -> Tokens:
-        return rows if self._columns is None else rows.take(self._columns, 1)
-
-    @staticmethod
-    def _check(history: HistorySlice, index: int) -> None:
-        if index < history.checkpoint.start:
-            raise ValueError(f"event {index} is before the slice, which starts at {history.checkpoint.start}")

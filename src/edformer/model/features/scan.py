@@ -4,14 +4,12 @@ All tokens of a container are made before any of its outcomes is counted. That o
 rule that a prediction sees no outcome of its own container or later.
 """
 
-from collections.abc import Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from edformer.model.events import EVENT, LECTURE, NO_TIME, QUESTION, UNKNOWN, Events
+from edformer.model.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, Events, blank_events
 from edformer.model.features import cells as c
 from edformer.model.features.cells import (
     CELL,
@@ -26,7 +24,6 @@ from edformer.model.features.cells import (
 from edformer.model.features.compiled import allocating, cached, compiled, unlocked
 from edformer.model.features.contexts import Contexts
 from edformer.model.features.counting import count_container, count_event
-from edformer.model.features.fingerprints import Digest, fingerprints
 from edformer.model.features.inputs import (
     COLUMNS,
     CONTEXTS,
@@ -62,6 +59,9 @@ TIMES, ELAPSED, EXPLANATIONS, LECTURES = 1, 2, 4, 8
 """Signals that a model may ignore."""
 
 _WIDTH = len(COLUMNS)
+_NO_CELLS, _NO_KEYS = np.empty(0, CELL), np.empty((0, CONTEXTS), np.int64)
+_SPARE_CELLS = 96
+_WORTH_UNLOCKING = 256  # events; for fewer, giving up the GIL and getting it back costs more than the scan
 
 
 class Items(NamedTuple):
@@ -78,75 +78,63 @@ class Items(NamedTuple):
     context_index: Index
 
 
-class Checkpoint(NamedTuple):
-    """The scan's state between two events, which may be inside a container."""
+class State:
+    """A learner's aggregates at the start of a container. `scan` changes them in place."""
 
-    start: int  # the index of the next event
-    opened: int  # the index of the first event of that event's container
-    cells: Cells  # they count all events before `start`
-    frozen: Cells  # the cells that events from `opened` on have changed, as they stood before
-    context: Events  # the previous container's last events, then this container's first and latest
-    digest: Digest
+    __slots__ = "cursor", "index", "table"
 
+    def __init__(
+        self, cells: Cells = _NO_CELLS, cursor: ArrayLike = (0, 0, 0), questions: bool = True
+    ) -> None:
+        """Copies the cells. Without `questions`, only those of parts, tags and the like are kept."""
+        self.table, self.index = new_table(cells, _SPARE_CELLS, questions)
+        self.cursor = np.array(cursor, np.int64)
+        """Where the previous container's last events start and stop, and where this container starts."""
 
-BEGINNING = Checkpoint(0, 0, np.empty(0, CELL), np.empty(0, CELL), np.empty(0, EVENT), Digest())
-NO_EVENTS = BEGINNING.context
-_NO_TOKENS = np.empty(0, np.int64)
-_Scanned = tuple[Tokens, NDArray[np.int64], Cells, Cells, int, Events]
-"""A scan's result: the tokens; their contexts' keys; the cells; the cells as they stood before an unfinished
-container; and the checkpoint's `opened` and `context`."""
+    @property
+    def cells(self) -> Cells:
+        return self.table[1 : self.index[-1]]
 
+    @property
+    def first_needed(self) -> int:
+        """The index of the first event that the next scan must be given."""
+        return self.cursor.item(0)
 
-class Task(NamedTuple):
-    """The tokens that are wanted of one learner."""
+    @property
+    def counted(self) -> int:
+        """How many events the cells count."""
+        return self.cursor.item(2)
 
-    checkpoint: Checkpoint
-    events: Events  # those that follow the checkpoint
-    # Candidates take the next indices, but each is treated as the next event, in a new container.
-    candidates: Events
-    wanted: Sequence[int]  # sorted indices
+    @property
+    def nbytes(self) -> int:
+        return self.table.nbytes + self.index.nbytes
 
-
-def tokens_at(items: Items, events: Events, wanted: NDArray[np.int64]) -> Tokens:
-    """A row of all inputs for each event at the sorted indices `wanted` in a whole history."""
-    return _scan_one(*items, *BEGINNING[:-1], events, NO_EVENTS, wanted, False)[0]
-
-
-def tokens_of_each(items: Items, tasks: Sequence[Task]) -> Tokens:
-    """The rows of all the tasks, in order, from one compiled call that releases the GIL."""
-    cells: list[bytes] = []
-    events: list[bytes] = []
-    numbers = []
-    for (start, opened, own, frozen, context, _), later, candidates, wanted in tasks:
-        cells += own.tobytes(), frozen.tobytes()
-        events += context.tobytes(), later.tobytes(), candidates.tobytes()
-        numbers.append((start, opened, *map(len, (own, frozen, context, later, candidates, wanted))))
-    return _scan_each(
-        np.frombuffer(bytearray().join(cells), CELL),  # NumPy's own joining is slow for records
-        np.frombuffer(bytearray().join(events), EVENT),
-        np.fromiter(chain.from_iterable([task.wanted for task in tasks]), np.int64),
-        np.array(numbers, np.int64),
-        *items,
-    )
+    def resize(self, room: int) -> None:
+        self.table, self.index = new_table(self.cells, room + _SPARE_CELLS, True)
 
 
-def context_keys(items: Items, events: Events) -> NDArray[np.int64]:
-    """[events, CONTEXTS]: the keys of the contexts that each token of a whole history looks up."""
-    return _scan_one(*items, *BEGINNING[:-1], events, NO_EVENTS, np.arange(len(events)), False)[1]
+def scan(
+    items: Items,
+    state: State,
+    events: Events,
+    wanted: NDArray[np.int64],
+    *,
+    candidates: int = 0,
+    source: State | None = None,
+    keys: NDArray[np.int64] = _NO_KEYS,
+) -> Tokens:
+    """A row of all inputs for each of the sorted indices `wanted`. `events` start at `state.first_needed`.
 
-
-def advance(items: Items, checkpoint: Checkpoint, events: Events, unfinished: bool) -> Checkpoint:
-    """The checkpoint after `events`. `unfinished` says that their last container goes on."""
-    _, _, cells, before, opened, context = _scan_one(
-        *items, *checkpoint[:-1], events, NO_EVENTS, _NO_TOKENS, unfinished
-    )
-    frozen = np.zeros_like(cells)
-    frozen[: len(before)], frozen["key"] = before, cells["key"]
-    changed = frozen != cells
-    digest = fingerprints(
-        checkpoint.digest, checkpoint.start, checkpoint.opened < checkpoint.start, events, 0
-    )[1]
-    return Checkpoint(checkpoint.start + len(events), opened, cells, frozen[changed], context, digest)
+    Every container but the last is counted, since that one may go on or get its outcomes. The last
+    `candidates` of the events are each treated as the next event, in a new container. A question's cell that
+    the state lacks is taken from `source`. The tokens' context keys are left in `keys`, if that is given.
+    """
+    out, source = np.zeros((len(wanted), _WIDTH), np.float32), source or state
+    run = _scan_unlocked if len(events) > _WORTH_UNLOCKING else _scan_locked
+    work = state.cursor, events, len(events) - candidates, wanted, out, keys
+    while room := run(*items, state.table, state.index, source.table, source.index, *work):
+        state.resize(room)
+    return out
 
 
 @allocating
@@ -160,58 +148,53 @@ def _scan(
     ignored: int,
     contexts: Contexts,
     context_index: Index,
-    start: int,
-    opened: int,
-    cells: Cells,
-    frozen: Cells,
-    context: Events,
-    later: Events,
-    candidates: Events,
+    table: Cells,
+    index: Index,
+    source: Cells,
+    source_index: Index,
+    cursor: NDArray[np.int64],
+    given: Events,
+    history: int,  # the events from here on are candidates
     wanted: NDArray[np.int64],
-    unfinished: bool,
-) -> _Scanned:
-    events = _joined(context, later, candidates)
+    out: Tokens,
+    keys: NDArray[np.int64],
+) -> int:
+    """Returns 0, or else how many more cells the table must have room for. Nothing is changed then."""
+    known, tag_count = _look_up(items, item_index, given)
+    room = len(given) + c.FIXED_CELLS + min(most_cells, 3 * history + 2 * tag_count)
+    if index[-1] + room > len(table):
+        return room
+    events, lectures = given.copy(), not ignored & LECTURES
     _blank(events, ignored)
-    lectures = not ignored & LECTURES
-    counted, history = len(context), len(context) + len(later)
-    offset = start - counted  # from `counted` on, events[i] has the index offset + i
-    known, tag_count = _look_up(items, item_index, events)
-    table, index = new_table(cells, history + c.FIXED_CELLS + min(most_cells, 3 * history + 2 * tag_count))
-    shown = table  # what the container's tokens see
-    if opened < start:
-        shown = table[: index[-1]].copy()
-        for cell in frozen:
-            shown[find(table, index, cell.key)] = cell
+    if not len(keys):
+        keys = np.zeros((len(wanted), CONTEXTS), np.int64)
 
-    out, made = np.zeros((len(wanted), _WIDTH), np.float32), 0
-    keys, attempts = np.zeros((len(wanted), CONTEXTS), np.int64), np.empty(len(events), np.int8)
-    first = counted - min(start - opened, 1 + RECALLED)  # the container is events[first:stop]
-    before, end = 0, first  # and the one before it is events[before:end]
+    offset, made, attempts = cursor[0], 0, np.empty(len(events), np.int8)  # events[i] has index offset + i
+    before, end = 0, cursor[1] - offset  # the previous container ends with events[before:end]
+    first = cursor[2] - offset  # and this one is events[first:stop]
     while first < len(events):
         container, time = events[first].container, events[first].time
         stop = first + 1
         while stop < history and container != NO_ID and events[stop].container == container:
             stop += 1
 
-        skipped = int(shown[find(table, index, key_of(c.IGNORED, 0))].count)
-        for i in range(max(first, counted), stop):
-            event, item, at = events[i], items[known[i]], offset + min(i, history)
-            place, at = at - opened, at - skipped
-            cell = find(table, index, event.content) if event.kind == QUESTION else c.EMPTY
-            attempts[i] = attempt_kind(shown[cell], at)
+        skipped = int(table[find(table, index, key_of(c.IGNORED, 0))].count)
+        for i in range(first, stop):
+            event, item, at = events[i], items[known[i]], offset + min(i, history) - skipped
+            cell = _cell_of(event, table, index, source, source_index)
+            attempts[i] = attempt_kind(table[cell], at)
             if made < len(wanted) and wanted[made] == offset + i:
                 tags, row = tag_rows[item.first_tag : item.first_tag + item.tag_count], out[made]
-                write_inputs(row, event, item, tags, at, place, attempts[i], shown, index, time, current_gap)
+                write_inputs(
+                    row, event, item, tags, at, i - first, attempts[i], table, index, time, current_gap
+                )
                 write_previous(row, events[before:end], items, known[before:end], options, lectures)
                 if event.kind == QUESTION:
-                    write_contexts(row, keys[made], shown, index, contexts, context_index)
+                    write_contexts(row, keys[made], table, index, contexts, context_index)
                 made += 1
 
-        if first < history:
-            goes_on = unfinished and stop == history
-            if goes_on and opened >= start:
-                shown = table[: index[-1]].copy()
-            for i in range(max(first, counted), stop):
+        if first < history and stop < len(events):
+            for i in range(first, stop):
                 if events[i].kind == LECTURE and not lectures:
                     table[find_or_add(table, index, key_of(c.IGNORED, 0))].count += 1
                     continue
@@ -219,53 +202,35 @@ def _scan(
                 tags = tag_rows[item.first_tag : item.first_tag + item.tag_count]
                 at = offset + i - int(table[find(table, index, key_of(c.IGNORED, 0))].count)
                 count_event(table, index, events[i], item, tags, attempts[i], at, time, options)
-            if goes_on:
-                break
             if lectures or _has_question(events[max(first, stop - RECALLED) : stop]):
-                count_container(table, index, offset + stop - opened, time)
-                before, end = first, stop
-            opened, shown = offset + stop, table
+                count_container(table, index, stop - first, time)
+                before, end = max(first, stop - RECALLED), stop
+            cursor[0], cursor[1], cursor[2] = offset + before, offset + end, offset + stop
         first = stop
-
-    first = min(first, history)
-    context = _joined(
-        events[max(before, end - RECALLED) : end],
-        events[first : min(first + 1, history)],
-        events[max(first + 1, history - RECALLED) : history],
-    )
-    return out, keys, table[1 : index[-1]], shown[1 : index[-1]], opened, context
+    return 0
 
 
 @unlocked
-def _scan_one(*arguments: Any) -> _Scanned:
+def _scan_unlocked(*arguments: Any) -> int:
     return _scan(*arguments)
 
 
-@unlocked
-def _scan_each(
-    cells: Cells, events: Events, wanted: NDArray[np.int64], numbers: NDArray[np.int64], *items: Any
-) -> Tokens:
-    """A row of `numbers` has a task's `start` and `opened`, and the length of each of its six arrays."""
-    out, made = np.empty((len(wanted), _WIDTH), np.float32), 0
-    for row in numbers:
-        own, cells = _cut(cells, row[2])
-        frozen, cells = _cut(cells, row[3])
-        context, events = _cut(events, row[4])
-        later, events = _cut(events, row[5])
-        candidates, events = _cut(events, row[6])
-        indices, wanted = _cut(wanted, row[7])
-        task = row[0], row[1], own, frozen, context, later, candidates, indices, np.bool_(False)
-        tokens = _scan(*(items + task))[0]
-        for i in range(len(tokens)):
-            for k in range(_WIDTH):
-                out[made + i, k] = tokens[i, k]
-        made += len(tokens)
-    return out
+@cached
+def _scan_locked(*arguments: Any) -> int:
+    return _scan(*arguments)
 
 
-@allocating
-def _cut(array: NDArray[Any], count: int) -> tuple[NDArray[Any], NDArray[Any]]:
-    return array[:count], array[count:]
+@compiled
+def _cell_of(event: Any, table: Cells, index: Index, source: Cells, source_index: Index) -> int:
+    """The row of a question's cell, which is first copied from `source` if only that has it."""
+    if event.kind != QUESTION:
+        return c.EMPTY
+    row = find(table, index, event.content)
+    other = find(source, source_index, event.content) if row == c.EMPTY else c.EMPTY
+    if other != c.EMPTY:
+        row = find_or_add(table, index, event.content)
+        table[row] = source[other]
+    return row
 
 
 @cached
@@ -278,19 +243,9 @@ def index_of(keyed: NDArray[Any], first: int) -> Index:
 
 
 def warm(items: Items) -> None:
-    """Compiles both scans, or reads them from Numba's cache."""
-    tokens_at(items, NO_EVENTS, _NO_TOKENS)
-    tokens_of_each(items, [Task(BEGINNING, NO_EVENTS, NO_EVENTS, ())])
-
-
-@allocating
-def _joined(one: Events, two: Events, three: Events) -> Events:
-    events, size = np.empty(len(one) + len(two) + len(three), EVENT), 0
-    for part in one, two, three:
-        for event in part:
-            events[size] = event
-            size += 1
-    return events
+    """Compiles the scan, or reads it from Numba's cache."""
+    for count in 0, _WORTH_UNLOCKING + 1:
+        scan(items, State(), blank_events(count), np.arange(0))
 
 
 @allocating

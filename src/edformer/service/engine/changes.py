@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from edformer.errors import Conflict, EdFormerError, Unavailable
-from edformer.model.events import QUESTION, UNKNOWN, Event
+from edformer.model.events import QUESTION, UNKNOWN
 from edformer.state import groups
-from edformer.state.codec.record import ReadPlan
-from edformer.state.learner import Answer, Arrival, Effect, GroupRef
-from edformer.state.loading import LoadedGroup
+from edformer.state.groups import Group
+from edformer.state.rules import Answer, Arrival, Effect
+from edformer.state.stores.store import Write
 
 
 class Positional(NamedTuple):
@@ -22,10 +22,6 @@ class Positional(NamedTuple):
     options: list[int | None]
     outcomes_field: str
     options_field: str
-
-    @property
-    def key(self) -> str:
-        return groups.group_key(groups.group_code(self.stream, self.number))
 
     def answers(self, places: groups.Places | None) -> dict[str, list[Answer]]:
         """Each learner's answers."""
@@ -52,12 +48,13 @@ class Positional(NamedTuple):
 
 @dataclass(slots=True)
 class Change:
-    rows: list[tuple[str, Event]] = field(default_factory=list)  # each with its learner's id
+    rows: list[tuple[str, Arrival]] = field(default_factory=list)  # each with its learner's id
     names: dict[int, str] = field(default_factory=dict)  # the original text of the rows' hashed ids
-    group: GroupRef | None = None  # the group under which the rows are remembered
+    group_key: str | None = None  # of the group under which the rows are remembered
     answers: dict[str, list[Answer]] = field(default_factory=dict)  # by learner
     positional: Positional | None = None  # outcomes by position, given in place of `answers`
-    answered: bool = False  # whether `answers` belong to `rows`, and so are applied after them
+    prior_key: str | None = None  # of the group that those outcomes are for
+    answered: bool = False  # whether the rows come with their answers
     trial: bool = False  # whether the answers stay out of the live scores
     verbatim: bool = False  # whether a container may be of any size
 
@@ -66,13 +63,15 @@ class Change:
         return "events" if self.answered else "rows"
 
     def group_keys(self) -> list[str]:
-        own = [groups.group_key(self.group.code)] if self.group else []
-        return [*own, self.positional.key] if self.positional else own
+        return [key for key in (self.group_key, self.prior_key) if key]
+
+    def has_one_record(self) -> bool:
+        return not self.group_keys() and len({*self.answers, *(learner for learner, _ in self.rows)}) <= 1
 
 
 @dataclass(slots=True, eq=False)
 class Job:
-    """A change in progress. Learners are committed one by one, so an attempt may finish only some."""
+    """A change in progress. An attempt may finish the parts of only some of its learners."""
 
     change: Change
     scores: dict[int, list[float]] = field(default_factory=dict)  # by the row's position
@@ -81,6 +80,7 @@ class Job:
     added: int = 0  # how many of the rows were new
     error: Exception | None = None
     committed: set[str] = field(default_factory=set)  # the learners whose part is done
+    attempts: int = 0
     wrote: bool = False
     finished: bool = False
 
@@ -93,73 +93,76 @@ class Job:
 class Part(NamedTuple):
     """What a job asks of one learner."""
 
-    job: Job
+    plan: "Plan"
     learner_id: str
     answers: list[Answer]
     arrivals: list[Arrival]
 
-    def plan(self) -> ReadPlan:
-        return ReadPlan(
-            self.learner_id, [one.row for one in self.answers], [one.event for one in self.arrivals]
-        )
-
     def field(self) -> str:
         """The field in which the request first names this learner, for error messages."""
+        change = self.plan.job.change
         if self.arrivals:
-            return f"{self.job.change.rows_field}[{self.arrivals[0].position}].user_id"
-        position, positional = self.answers[0].position, self.job.change.positional
+            return f"{change.rows_field}[{self.arrivals[0].position}].user_id"
+        position, positional = self.answers[0].position, change.positional
         return f"{positional.outcomes_field}[{position}]" if positional else f"answers[{position}].user_id"
 
 
-class Claim(NamedTuple):
-    """A group that a job must write before its learners, so only one job can take a group's number."""
+class Plan:
+    """What is left of a job, for one attempt."""
 
-    job: Job
-    group: LoadedGroup
-    places: groups.Places
-    lifetime: float | None  # None for a group that is already known
-
-
-def unexpected_groups(jobs: list[Job], stored: Mapping[str, LoadedGroup]) -> list[LoadedGroup]:
-    """The groups that exist already, making a job a repeat, or are missing, making a job fail."""
-    changes = [job.change for job in jobs if not job.wrote]
-    own = [stored[groups.group_key(change.group.code)] for change in changes if change.group]
-    prior = [stored[change.positional.key] for change in changes if change.positional]
-    return [one for one in own if one.version] + [one for one in prior if not one.version]
-
-
-def split(jobs: list[Job], stored: Mapping[str, LoadedGroup]) -> tuple[list[Claim], list[Part]]:
-    """What is left to do of each job, by group and by learner. A job that contradicts its groups fails."""
-    claims, parts = [], []
-    for job in jobs:
-        change, arrivals = job.change, defaultdict(list)
+    def __init__(self, job: Job, stored: Mapping[str, Group], group_lifetime: float) -> None:
+        self.job, change = job, job.change
+        self.error: EdFormerError | None = None
+        """Why the job is refused, if what this attempt has read or trusted is true."""
+        self.lost = False
+        """Whether one of its records has changed meanwhile."""
+        self.places: groups.Places | None = None
+        """Those of the job's own group."""
+        self.parts: list[Part] = []
+        self.group_writes = [Write.check(key, stored[key].version) for key in change.group_keys()]
+        """They go before the learners' writes, so that only one job can take a group's number."""
         try:
-            claim = _claim(job, stored)
-            prior = change.positional
-            answers = prior.answers(stored[prior.key].places()) if prior else change.answers
+            answers = change.answers
+            if change.positional and change.prior_key:
+                answers = change.positional.answers(stored[change.prior_key].places())
+            if change.group_key:
+                self.group_writes[0] = self._claim(stored[change.group_key], group_lifetime)
         except EdFormerError as error:
-            job.fail(error)
-            continue
-        for position, (learner_id, event) in enumerate(change.rows):
-            arrivals[learner_id].append(Arrival(position, event))
-        claims += [claim] if claim else []
-        parts += [
-            Part(job, learner_id, answers.get(learner_id, []), arrivals.get(learner_id, []))
+            self.error = error
+            return
+        arrivals = defaultdict(list)
+        for learner_id, arrival in change.rows:
+            arrivals[learner_id].append(arrival)
+        self.parts = [
+            Part(self, learner_id, answers.get(learner_id, []), arrivals.get(learner_id, []))
             for learner_id in {**arrivals, **answers}
             if learner_id not in job.committed
         ]
-    return claims, parts
+
+    def _claim(self, group: Group, lifetime: float) -> Write:
+        job, known = self.job, group.places()
+        places = [(id_, one.event.row, one.event.content, one.event.kind) for id_, one in job.change.rows]
+        self.places = places
+        if known is None:
+            return group.write(places, lifetime)
+        groups.check_repeat(known, places)
+        # A learner who was erased after this job recorded them stays erased, so the group must not regain
+        # their id.
+        self.places = [
+            old if new[0] in job.committed else new for old, new in zip(known, places, strict=True)
+        ]
+        return group.write(self.places, None)
 
 
-def _claim(job: Job, stored: Mapping[str, LoadedGroup]) -> Claim | None:
-    if (ref := job.change.group) is None:
-        return None
-    group = stored[groups.group_key(ref.code)]
-    places = [(learner_id, event.row, event.content, event.kind) for learner_id, event in job.change.rows]
-    if (known := group.places()) is None:
-        return Claim(job, group, places, ref.lifetime)
-    groups.check_repeat(known, places)
-    # A learner who was erased after this job recorded them stays erased, so the group must not regain their
-    # id.
-    kept = [old if new[0] in job.committed else new for old, new in zip(known, places, strict=True)]
-    return None if known == kept else Claim(job, group, kept, None)
+def apart(plans: list[Plan]) -> list[Plan]:
+    """The plans that share no learner or group with an earlier one. The others wait for the next attempt."""
+    if len(plans) == 1:
+        return plans
+    chosen, learners, keys = [], set[str](), set[str]()
+    for plan in plans:
+        own, own_keys = {part.learner_id for part in plan.parts}, plan.job.change.group_keys()
+        if learners.isdisjoint(own) and keys.isdisjoint(own_keys):
+            chosen.append(plan)
+        learners |= own
+        keys.update(own_keys)
+    return chosen

@@ -1,9 +1,7 @@
 """A model and a store, and all that can be done with them. Calls block, and may come from several threads."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-from edformer.model.backends.cache import Owner
 from edformer.model.backends.choice import open_backend
 from edformer.model.backends.options import BackendOptions
 from edformer.model.backends.runner import Runner
@@ -16,8 +14,9 @@ from edformer.service.engine.tutor import Tutor
 from edformer.service.settings import Settings
 from edformer.service.tutoring.curriculum import Curriculum
 from edformer.service.tutoring.skills import SkillIndex
-from edformer.state import removal
-from edformer.state.repository import Repository
+from edformer.state import history, removal
+from edformer.state.directory import spellings
+from edformer.state.residents import Residents
 from edformer.state.stores.store import Store
 
 
@@ -31,11 +30,12 @@ class Model:
         self.curriculum = Curriculum(self.folder.vocabulary, self.folder.catalogue)
         self.untidy_ids = _untidy_ids(self.folder)
         self.backend = open_backend(self.folder, self.featuriser.tag_sets, options)
-        self.runner = Runner(self.backend)
+        self.runner = Runner(self.backend, self.folder.spec.window)
 
     def warm(self) -> None:
         self.featuriser.warm()
         self.backend.warm()
+        history.warm()
 
 
 def _untidy_ids(folder: ModelFolder) -> set[str]:
@@ -53,34 +53,23 @@ class Engine:
         self.model, self.store, self.settings = model, store, settings
         self.metrics = metrics or Metrics()
         self.metrics.add_version(model.folder.version)
-        self._repository = Repository(store, model.featuriser, settings.hot_bytes)
-        self.queries = Queries(self._repository, model.featuriser, model.runner)
-        self.tutor = Tutor(
-            self._repository, model.featuriser, model.runner, model.curriculum, settings.mastery
-        )
-        self.recorder = Recorder(
-            self._repository, model.featuriser, model.runner, self.metrics, model.folder.version
-        )
+        self.residents = residents = Residents(store, model.featuriser, model.runner, settings.resident_bytes)
+        self.queries = Queries(residents, model.featuriser, model.runner)
+        self.tutor = Tutor(residents, model.featuriser, model.runner, model.curriculum, settings.mastery)
+        self.recorder = Recorder(store, residents, model.runner, settings, self.metrics, model.folder.version)
 
     def erase(self, learner_id: str) -> None:
-        """Erases the learner under every spelling of their id. Finding untidy ones lists all stored ids."""
-        repository, own = Repository(self.store), tidy(learner_id)  # with no featuriser, nothing is rebuilt
-        spellings = {own, *(stored for stored in repository.learner_ids() if tidy(stored) == own)}
-        for spelling in spellings:
-            removal.erase_learner(repository, spelling)
-            self._repository.hot.drop(spelling)
-        self._forget_erased([owner for owner in self.model.runner.owners() if owner[0] in spellings])
+        """Erases the learner under every spelling of their id."""
+        ids = {tidy(learner_id), *spellings(self.store, learner_id)}
+        for spelling in ids:
+            removal.erase_learner(self.store, spelling)
+        self.residents.drop(ids)
+        self.recorder.recent_groups.clear()
 
     def remove_event(self, learner_id: str, row: int) -> None:
-        removal.remove_event(self._repository, learner_id, row, self.settings.group_lifetime)
+        removal.remove_event(self.store, self.residents, learner_id, row)
 
     def sweep(self) -> None:
-        """Drop what is cached of learners whom any worker has erased."""
-        self._repository.drop_old_states()
-        self._forget_erased(self.model.runner.owners())
-
-    def _forget_erased(self, owners: Sequence[Owner]) -> None:
-        births = self._repository.births([learner_id for learner_id, _ in owners])
-        for owner, birth in zip(owners, births, strict=True):
-            if birth != owner[1]:
-                self.model.runner.forget(owner)
+        """Drops what is kept in memory of whatever any worker has erased or removed."""
+        self.recorder.recent_groups.clear()
+        self.residents.sweep()

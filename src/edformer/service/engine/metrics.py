@@ -1,14 +1,16 @@
 """Prometheus metrics. Under `serve`, prometheus_client's multiprocess mode sums those of all workers."""
 
 import math
+import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
+
+from edformer.model.backends.runner import Effort
 
 BINS = 10
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -29,6 +31,17 @@ class CalibrationBin(NamedTuple):
 class LiveScores(NamedTuple):
     log_loss: float | None
     bins: list[CalibrationBin]
+
+
+class Stopwatch:
+    """Times stages that follow one another."""
+
+    def __init__(self, stages: Callable[[str], Histogram]) -> None:
+        self._stages, self._began = stages, time.perf_counter()
+
+    def end(self, stage: str) -> None:
+        began, self._began = self._began, time.perf_counter()
+        self._stages(stage).observe(self._began - began)
 
 
 class Metrics:
@@ -62,17 +75,19 @@ class Metrics:
         self._log_loss.labels(version)
         self._bins[version] = [[one.labels(version, at) for one in self._live] for at in range(BINS)]
 
-    def stage(self, name: str) -> AbstractContextManager[object]:
-        return self.stages(name).time()
+    def stopwatch(self) -> Stopwatch:
+        return Stopwatch(self.stages)
 
     def count_predictions(self, known: Sequence[bool]) -> None:
         """`known` tells, for each question that was scored, whether the model knows it."""
         _add(self._predictions, len(known))
         _add(self._unknown, len(known) - sum(known))
 
-    def count_windows(self, cached: int, total: int) -> None:
-        _add(self._hits, cached)
-        _add(self._misses, total - cached)
+    def count_effort(self, effort: Effort) -> None:
+        if effort.windows:
+            _add(self._hits, effort.stepped)
+            _add(self._misses, effort.windows - effort.stepped)
+            self.stages("model").observe(effort.seconds)
 
     def count_outcomes(self, version: str, outcomes: Sequence[tuple[float, int]]) -> None:
         """Adds pairs of a served prediction and its outcome to the live scores."""

@@ -1,203 +1,175 @@
-"""`/predict`, `/feedback` and `/events`, from the store to the network and back, in `Recorder.attempt`."""
+"""`/predict`, `/feedback` and `/events`. `Recorder._record` goes from the learners to the store."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
-from edformer.errors import EdFormerError, Unavailable
-from edformer.model.backends.cache import CacheSlot
-from edformer.model.backends.runner import WINDOWS_AT_ONCE, Runner, Window
-from edformer.model.events import QUESTION
-from edformer.model.features.featuriser import Featuriser, HistorySlice
-from edformer.model.features.packing import Scores
-from edformer.model.features.specification import Tokens
-from edformer.model.features.window import Span
-from edformer.service.engine.changes import Claim, Job, Part, split, unexpected_groups
-from edformer.service.engine.containers import check_containers
+from edformer.errors import Unavailable
+from edformer.model.backends.runner import Runner
+from edformer.model.times import now_ms
+from edformer.service.engine.changes import Job, Part, Plan, apart
 from edformer.service.engine.metrics import Metrics
-from edformer.state.answered import Answered, apply_answered
-from edformer.state.learner import Applied, Learner, apply, with_predictions
-from edformer.state.loading import Loaded
-from edformer.state.repository import Repository, Transaction
+from edformer.service.engine.updates import Update, decide, score
+from edformer.service.settings import Settings
+from edformer.state import groups
+from edformer.state.groups import Group, RecentGroups
+from edformer.state.residents import ATTEMPTS, KEEPS_CHANGING, Residents
+from edformer.state.stores.store import Store, Write
 
-
-@dataclass(slots=True)
-class Update:
-    """One learner's part of a job, applied to their state but not yet committed."""
-
-    part: Part
-    loaded: Loaded
-    applied: Applied
-    questions: list[tuple[int, int]]  # each question's index in the history and position in the request
-    scores: dict[int, list[float]]  # by index in the history
-    answered: Answered | None = None  # if the rows came with their answers
-
-    def views(self) -> Iterable[tuple[Learner, list[int]]]:
-        """The states to score from, each with the indices of its questions."""
-        if self.answered:
-            return self.answered.views()
-        return [(self.applied.learner, [index for index, _ in self.questions])] if self.questions else ()
-
-    def outcomes(self) -> list[tuple[float, int]]:
-        """Each prediction that has got its first outcome, and that outcome."""
-        if not self.answered:
-            return self.applied.outcomes
-        new = [(self.scores[index][0], answer.outcome) for index, answer in self.answered.new.items()]
-        return [] if self.part.job.change.trial else self.applied.outcomes + new
-
-    def result(self) -> Learner:
-        """The new state, with the predictions that its new events were served."""
-        if not self.questions:
-            return self.applied.learner
-        known = self.loaded.record().learner.history.stop
-        served = [(index, self.scores[index][0]) for index, _ in self.questions if index >= known]
-        return with_predictions(self.applied.learner, served)
-
-
-class _Wanted(NamedTuple):
-    """A window that an update needs scored."""
-
-    update: Update
-    history: HistorySlice
-    span: Span
-    window: Window
+LEARNERS_AT_ONCE = 1024  # a limit that bounds the memory of one large request
+WARY_BATCHES = 64  # after another worker has changed a resident, so many batches check theirs first
 
 
 class Recorder:
+    """A first attempt trusts what the worker has in memory, so its write is its only round trip.
+
+    That write succeeds only if every record is still what was trusted. A later attempt reads first, and
+    writes each learner on their own, so that a large request gets done beside busy ones.
+    """
+
     def __init__(
-        self, repository: Repository, featuriser: Featuriser, runner: Runner, metrics: Metrics, version: str
+        self,
+        store: Store,
+        residents: Residents,
+        runner: Runner,
+        settings: Settings,
+        metrics: Metrics,
+        version: str,
     ) -> None:
-        self._repository, self._featuriser, self._runner = repository, featuriser, runner
-        self._metrics, self._version = metrics, version
+        self._store, self._residents, self._runner, self._metrics = store, residents, runner, metrics
+        self._version, self._group_lifetime = version, settings.group_lifetime
+        self.recent_groups = RecentGroups(settings.group_bytes)
+        self._wary, self._stale = 0, 0
 
     def record(self, jobs: Sequence[Job], before_retry: Callable[[], None]) -> None:
         """Leaves each job's result or error in the job. A refused job does not affect the others."""
         self._metrics.batch_rows.observe(sum(len(job.change.rows) for job in jobs))
+        left = [job for job in jobs if not job.finished]
         try:
-            self._repository.transact(partial(self.attempt, jobs), before_retry)
+            while left:
+                self._attempt(left)
+                if left := [job for job in left if not job.finished]:
+                    before_retry()
         except Unavailable as error:
-            for job in jobs:
+            for job in left:
                 if not job.finished:
                     job.fail(error)
         except Exception as error:
             # This is a fault in our code. Each job is run again alone, so that only those it concerns fail.
-            left = [job for job in jobs if not job.finished]
             for job in left:
                 if len(jobs) == 1:
                     job.error, job.finished = error, True
                 else:
                     self.record([job], before_retry)
 
-    def attempt(self, jobs: Sequence[Job], transaction: Transaction) -> None:
-        """Does what is left of the jobs. It is run again if the transaction loses a race."""
-        jobs, stage = [job for job in jobs if not job.finished], self._metrics.stage
-        with stage("load"):
-            groups = self._repository.load_groups([key for job in jobs for key in job.change.group_keys()])
-            stored = {group.key: group for group in groups}
-            if not all(transaction.confirm(unexpected_groups(jobs, stored))):
-                return
-            claims, parts = split(jobs, stored)
-            states = self._repository.load([part.plan() for part in parts])
-            updates = _apply(parts, states)
-        with stage("score"):
-            windows = _windows(self._featuriser, updates)
-            while some := list(islice(windows, WINDOWS_AT_ONCE)):
-                with self._runner.allocate(asked := [wanted.window for wanted in some]) as slots:
-                    tokens = _featurise(self._featuriser, some, slots)
-                    with stage("model"):
-                        scores = self._runner.score(asked, slots, tokens)
-                self._note_scores(some, slots, scores)
-        with stage("save"):
-            committed = _commit(transaction, jobs, claims, updates)
-        self._metrics.count_outcomes(
-            self._version, [pair for update in committed for pair in update.outcomes()]
+    def _record(self, plans: Sequence[Plan], parts: Sequence[Part], trusting: bool, together: bool) -> None:
+        stages, now = self._metrics.stopwatch(), now_ms()
+        with self._residents.hold([part.learner_id for part in parts], trusting) as learners:
+            updates = decide(parts, learners, now)
+            for update in updates:
+                update.apply()
+            stages.end("load")
+            self._metrics.count_effort(score(updates, self._runner, self._version.encode()))
+            stages.end("score")
+            outcomes = self._commit(plans, updates, now, together)
+            stages.end("save")
+        self._metrics.count_outcomes(self._version, outcomes)
+
+    def _attempt(self, jobs: Sequence[Job]) -> None:
+        """Does what it can of the jobs. Those that lose a race stay unfinished."""
+        first, simple = (
+            not any(job.attempts for job in jobs),
+            all(job.change.has_one_record() for job in jobs),
         )
+        trusting = first and (simple or self._store.is_atomic) and not self._is_wary()
+        stored = self._groups(jobs, trusting)
+        plans = apart([Plan(job, stored, self._group_lifetime) for job in jobs])
+        parts = [part for plan in plans for part in plan.parts]
+        portions = [parts[at : at + LEARNERS_AT_ONCE] for at in range(0, len(parts), LEARNERS_AT_ONCE)] or [
+            []
+        ]
+        for plan in plans:
+            plan.job.attempts += 1
+        for some in portions[1:]:  # a request is checked whole before anything is written
+            with self._residents.hold([part.learner_id for part in some]) as learners:
+                decide(some, learners, now_ms())
+        self._record(plans, portions[0], trusting, first and not simple and self._store.is_atomic)
+        for some in portions[1:]:
+            self._record([], [part for part in some if not part.plan.lost], False, False)
+        for plan in plans:
+            self._conclude(plan, trusting)
 
-    def _note_scores(
-        self, windows: Sequence[_Wanted], slots: Sequence[CacheSlot], scores: Sequence[Scores]
-    ) -> None:
-        self._metrics.count_windows(sum(slot.known > 0 for slot in slots), len(slots))
-        for (update, _, span, _), own in zip(windows, scores, strict=True):
-            update.scores.update(enumerate(own.tolist(), span.first))
+    def _is_wary(self) -> bool:
+        """Where workers share learners, a read first is cheaper than scoring twice."""
+        if self._stale != self._residents.stale:
+            self._wary, self._stale = WARY_BATCHES, self._residents.stale
+        self._wary = max(0, self._wary - 1)
+        return self._wary > 0
+
+    def _groups(self, jobs: Sequence[Job], trusting: bool) -> dict[str, Group]:
+        """When trusting, a job's own group is taken to be new, and the one before to be as it was written."""
+        stored = {}
+        for job in jobs if trusting else ():
+            if (key := job.change.prior_key) and (group := self.recent_groups.take(key)):
+                stored[key] = group
+            if key := job.change.group_key:
+                stored[key] = self.recent_groups.take(key) or Group(key)
+        if keys := [key for job in jobs for key in job.change.group_keys() if key not in stored]:
+            stored |= {group.key: group for group in groups.read(self._store, keys)}
+        return stored
+
+    def _commit(
+        self, plans: Sequence[Plan], updates: Sequence[Update], now: int, together: bool
+    ) -> list[tuple[float, int]]:
+        """Writes the groups and the learners, and notes the results. Returns what the live scores count."""
+        claims = [(plan, write) for plan in plans if not plan.error for write in plan.group_writes]
+        if together:
+            writes = [update.learner.write(now) for update in updates]
+            results = self._store.write([write for _, write in claims] + writes, together=True)
+            self._note_claims(claims, results)
+        else:
+            self._note_claims(claims, self._store.write([write for _, write in claims]))
+            updates = [update for update in updates if not update.part.plan.lost]
+            writes = [update.learner.write(now) for update in updates]
+            results = self._store.write(writes)
+        outcomes = []
+        for update, write, done in zip(updates, writes, results[len(results) - len(writes) :], strict=True):
+            if not done:
+                update.part.plan.lost = True
+                continue
+            update.learner.written(write)
+            _note_update(update, write)
+            if update.decision.answered and not update.part.plan.job.change.trial:
+                outcomes += update.outcomes()
+        return outcomes
+
+    def _note_claims(self, claims: Sequence[tuple[Plan, Write]], results: Sequence[bool]) -> None:
+        for (plan, write), done in zip(claims, results, strict=False):
+            plan.lost |= not done
+            plan.job.wrote |= done and write.version != write.expected
+            if done and write.key == plan.job.change.group_key and plan.places is not None:
+                self.recent_groups.put(write.key, write.version, plan.places)
+
+    def _conclude(self, plan: Plan, trusting: bool) -> None:
+        """A refusal counts only if it rests on what was read, from a server that is still the primary."""
+        job = plan.job
+        if plan.error and not trusting:
+            checks = [Write.check(write.key, write.expected) for write in plan.group_writes]
+            if job.wrote or all(self._store.write(checks)):
+                job.fail(plan.error)
+        elif plan.lost:
+            self._wary = WARY_BATCHES
+        elif not plan.error:
+            job.finished = True
+        if job.attempts >= ATTEMPTS and not job.finished:
+            job.fail(Unavailable(KEEPS_CHANGING))
 
 
-def _apply(parts: Sequence[Part], states: Sequence[Loaded]) -> list[Update]:
-    """Applies each part to its learner. If one part is refused, all the updates of its job are dropped."""
-    updates = []
-    for part, loaded in zip(parts, states, strict=True):
-        try:
-            if not part.job.finished:
-                update, change = _update(part, loaded), part.job.change
-                if not change.verbatim:
-                    check_containers(loaded.record(), update.applied, part.arrivals, change.rows_field)
-                updates.append(update)
-        except EdFormerError as error:
-            error.field = error.field or part.field()
-            part.job.fail(error)
-    return [update for update in updates if not update.part.job.finished]
-
-
-def _update(part: Part, loaded: Loaded) -> Update:
-    change, learner = part.job.change, loaded.record().learner
-    if change.answered:
-        answered = apply_answered(learner, part.arrivals, part.answers, change.names)
-        questions = [(index, answer.position) for index, answer in answered.new.items()]
-        return Update(part, loaded, answered.applied, questions, {}, answered)
-    applied = apply(learner, part.answers, part.arrivals, change.names, change.group)
-    arrivals = zip(applied.indices, part.arrivals, strict=True)
-    questions = [(index, position) for index, (position, event) in arrivals if event.kind == QUESTION]
-    return Update(part, loaded, applied, sorted(questions), {})
-
-
-def _windows(featuriser: Featuriser, updates: Sequence[Update]) -> Iterator[_Wanted]:
-    """A window for each anchor among a learner's questions, with fingerprints but no tokens yet."""
-    for update in updates:
-        for learner, questions in update.views():
-            spans = featuriser.spec.window.spans_of(questions)
-            history, owner = update.loaded.record().slice(learner), (update.part.learner_id, learner.birth)
-            for span, prints in zip(spans, featuriser.fingerprints(history, spans), strict=True):
-                yield _Wanted(update, history, span, Window(owner, prints, span.first - span.start))
-
-
-def _featurise(
-    featuriser: Featuriser, windows: Sequence[_Wanted], slots: Sequence[CacheSlot]
-) -> list[Tokens]:
-    """The tokens that the cache lacks of each window. One scan serves all the windows of a learner."""
-    learners: list[tuple[HistorySlice, list[range]]] = []
-    for (_, history, span, _), slot in zip(windows, slots, strict=True):
-        if not learners or learners[-1][0] is not history:
-            learners.append((history, []))
-        learners[-1][1].append(range(span.start + slot.known, span.stop))
-    return featuriser.tokens_of_each(learners)
-
-
-def _commit(
-    transaction: Transaction, jobs: Sequence[Job], claims: Sequence[Claim], updates: Sequence[Update]
-) -> list[Update]:
-    """Writes groups, then learners. Returns the updates that were saved, and notes them in their jobs."""
-    claims, losers = [claim for claim in claims if not claim.job.finished], set()
-    for claim, done in zip(claims, transaction.commit_groups([claim[1:] for claim in claims]), strict=True):
-        claim.job.wrote |= done
-        if not done:
-            losers.add(claim.job)
-
-    updates, committed = [update for update in updates if update.part.job not in losers], []
-    changes = [(update.loaded, update.result()) for update in updates]
-    for update, done in zip(updates, transaction.commit(changes), strict=True):
-        job, learner_id, answers, _ = update.part
-        if not done:
-            losers.add(job)
-            continue
-        committed.append(update)
-        job.committed.add(learner_id)
-        job.wrote |= update.loaded.key in transaction.written
-        job.added += update.applied.learner.history.stop - update.loaded.record().learner.history.stop
-        for index, position in update.questions:
-            job.scores[position] = update.scores[index]
-        for answer, effect in zip(answers, update.applied.effects, strict=True):
-            job.effects[answer.position] = learner_id, effect
-    for job in jobs:
-        job.finished |= job not in losers
-    return committed
+def _note_update(update: Update, write: Write) -> None:
+    plan, learner_id, answers, _ = update.part
+    job = plan.job
+    job.committed.add(learner_id)
+    job.wrote |= write.version != write.expected
+    job.added += len(update.learner.history) - update.known
+    for position, _, index in update.questions:
+        job.scores[position] = update.scores[index]
+    for answer, effect in zip(answers, update.decision.effects, strict=True):
+        job.effects[answer.position] = learner_id, effect

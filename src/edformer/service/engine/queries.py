@@ -1,22 +1,23 @@
 """What can be asked about a learner without recording anything: their chances, and their past."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edformer.errors import NotFound
-from edformer.model.backends.runner import Runner
+from edformer.model.backends.runner import Effort, Runner
 from edformer.model.events import LECTURE, QUESTION, Event, Events, answered
-from edformer.model.features.featuriser import Featuriser, HistorySlice
-from edformer.service.engine.candidates import CandidateScorer, candidates_at
+from edformer.model.features.featuriser import Featuriser
+from edformer.model.features.running import RunningScan
+from edformer.service.engine.candidates import scorer_after, scorer_for
 from edformer.service.engine.slices import Sliced
-from edformer.state.codec.record import LearnerRecord, ReadPlan
+from edformer.state.entries import Entry, Text
 from edformer.state.history import History
-from edformer.state.learner import as_next
-from edformer.state.repository import Repository
+from edformer.state.learner import Learner
+from edformer.state.residents import Residents
 
 SMALL_PART = 16  # a query of at most 1/16 of a slice does not queue with the large ones
 
@@ -30,14 +31,13 @@ class Summary(NamedTuple):
 
 class Page(NamedTuple):
     total: int  # the learner's events
-    history: History
+    events: dict[int, tuple[Entry, Text]]  # by index
     computed: dict[int, float]  # by index: the chance of each question that was recorded with no prediction
 
 
 class Queries:
-    def __init__(self, repository: Repository, featuriser: Featuriser, runner: Runner) -> None:
-        self._repository, self._featuriser = repository, featuriser
-        self._runner = runner
+    def __init__(self, residents: Residents, featuriser: Featuriser, runner: Runner) -> None:
+        self._residents, self._featuriser, self._runner = residents, featuriser, runner
 
     def is_large(self, candidates: int) -> bool:
         """Whether a query with this many candidates goes to the queue that scores in slices."""
@@ -46,51 +46,58 @@ class Queries:
     def chances(
         self, learner_id: str, questions: Sequence[int], moment: Event
     ) -> Sliced[NDArray[np.float64]]:
-        """Each question's chance of a right answer, if it came next with the times that `moment` has."""
-        [loaded] = self._repository.load([ReadPlan(learner_id, candidates=questions)])
-        record, chances, left = loaded.record(), [np.empty(0)], len(questions)
-        owner, history = (learner_id, record.learner.birth), record.slice(record.learner)
-        scorer = CandidateScorer(self._featuriser, self._runner, owner, history)
-        for some in scorer.slices(candidates_at(as_next(record.learner, moment), questions)):
-            if self.is_large(len(questions)):
-                yield left
-            chances.append(scorer.chances(some))
-            left -= len(some)
+        """Each question's chance of a right answer, if it came next with the times that `moment` has.
+
+        A query of several slices works on a copy of the history, so that the learner is free between them.
+        """
+        step, chances = self._runner.candidates_at_once, []
+        if self.is_large(len(questions)):
+            yield len(questions)
+        with self._residents.hold([learner_id]) as [learner]:
+            if len(questions) <= step:
+                with scorer_for(self._featuriser, self._runner, learner, moment) as scorer:
+                    return scorer.chances(questions)
+            moment, earlier = learner.checked().history.as_next(moment)
+            events = learner.history.events() if earlier is None else earlier
+        with scorer_after(self._featuriser, self._runner, events, moment) as scorer:
+            for first in range(0, len(questions), step):
+                if first:
+                    yield len(questions) - first
+                chances.append(scorer.chances(questions[first : first + step]))
         return np.concatenate(chances)
 
     def summary(self, learner_id: str) -> Summary:
-        events = self._known(ReadPlan(learner_id, whole=True)).learner.history.events()
+        with self._residents.hold([learner_id]) as [learner]:
+            events = _known(learner).events()
         outcomes, lectures = events["outcome"][answered(events)], events["kind"] == LECTURE
         return Summary(len(events), len(outcomes), int(outcomes.sum()), int(lectures.sum()))
 
     def page(self, learner_id: str, offset: int, limit: int) -> Page:
         """Some of the learner's events. A negative offset counts from the end."""
-        plan = ReadPlan(learner_id, page=(offset, limit))
-        record = self._known(plan)
-        if (wanted := _unpredicted(record)) and record.learner.history.start:
-            wanted = _unpredicted(record := self._known(replace(plan, whole=True)))  # it may have changed
-        assert record.page is not None
-        history = record.learner.history
-        return Page(history.stop, record.page, self._past_chances(history.events(), wanted) if wanted else {})
+        with self._residents.hold([learner_id]) as [learner]:
+            history = _known(learner)
+            total, indices = len(history), range(len(history))[offset:][:limit]
+            numbers = {index: history.number(index) for index in indices}
+            page = {
+                index: (history.entry(at), Text.parse(history.lines[at])) for index, at in numbers.items()
+            }
+            wanted = [at for at, (one, _) in page.items() if one.kind == QUESTION and math.isnan(one.served)]
+            events = history.events(0, indices.stop if wanted else 0)
+        return Page(total, page, self._past_chances(events, wanted) if wanted else {})
 
     def _past_chances(self, events: Events, indices: list[int]) -> dict[int, float]:
         """The chances that this model would have predicted for the events at `indices` of a whole history."""
-        spans = self._featuriser.spec.window.spans_of(indices)
-        windows = self._featuriser.tokens(HistorySlice(events), [range(one.start, one.stop) for one in spans])
-        chances: dict[int, float] = {}
-        for span, scores in zip(spans, self._runner.score_windows(windows), strict=True):
-            chances.update(enumerate(scores[span.first - span.start :, 0].tolist(), span.first))
+        scan, chances = RunningScan.of(self._featuriser, events), dict[int, float]()
+        try:
+            for span in self._runner.rule.spans_of(indices):
+                [scores] = self._runner.score([(scan, span)], Effort())
+                chances.update(enumerate(scores[:, 0].tolist(), span.first))
+        finally:
+            self._runner.forget(scan)
         return {index: chances[index] for index in indices}
 
-    def _known(self, plan: ReadPlan) -> LearnerRecord:
-        [loaded] = self._repository.load([plan])
-        if not loaded.record().learner.history.stop:
-            raise NotFound("there is no such learner", "user_id")
-        return loaded.record()
 
-
-def _unpredicted(record: LearnerRecord) -> list[int]:
-    """The indices of the questions on the record's page for which no prediction was served."""
-    assert record.page is not None
-    lacking = np.isnan(record.page.entries()["prediction"]) & (record.page.events()["kind"] == QUESTION)
-    return [record.page.start + at for at in np.flatnonzero(lacking).tolist()]
+def _known(learner: Learner) -> History:
+    if not learner.checked().history:
+        raise NotFound("there is no such learner", "user_id")
+    return learner.history

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from edformer.model.backends.runner import Runner
 from edformer.model.events import UNKNOWN, Event, Events, answered, container_starts
+from edformer.model.features.featuriser import Featuriser
 from edformer.model.ids import FIRST_HASHED
-from edformer.service.engine.candidates import CandidateScorer, candidates_at
+from edformer.service.engine.candidates import candidates_at, scorer_after
 from edformer.service.tutoring.curriculum import Curriculum
 from edformer.service.tutoring.forgetting import Clock
 from edformer.service.tutoring.odds import Array
@@ -19,13 +21,15 @@ class Sitting:
     skills the sitting opens with an unknown, unanswered question instead.
     """
 
-    def __init__(self, scorer: CandidateScorer, curriculum: Curriculum, clock: Clock) -> None:
-        self._scorer, self._curriculum, self._clock = scorer, curriculum, clock
-        events = scorer.history.events
+    def __init__(
+        self, featuriser: Featuriser, runner: Runner, events: Events, curriculum: Curriculum, clock: Clock
+    ) -> None:
+        self._featuriser, self._runner, self._events = featuriser, runner, events
+        self._curriculum, self._clock = curriculum, clock
         last_answer = np.flatnonzero(answered(events)).max(initial=0)
         self._opening = np.flatnonzero(container_starts(events[: last_answer + 1])).max(initial=0)
         self._opening_skills = curriculum.pool(events["content"][self._opening :]).skill
-        self._moment = _usual_moment(events)
+        self._moment = _usual_moment(events[runner.rule.anchor(len(events)) :])
 
     def chances(self, codes: Array, times: Array) -> Array:
         pairs, back = np.unique(np.column_stack([codes, times]), axis=0, return_inverse=True)
@@ -34,22 +38,25 @@ class Sitting:
         later, shared = times > self._clock.last + self._clock.pause, np.zeros(len(times), bool)
         shared[pool.question[np.isin(pool.skill, self._opening_skills)]] = True
         chances = np.empty(len(candidates))
-        chances[~later] = self._scorer.chances(candidates[~later])
+        chances[~later] = self._after(self._events, candidates[~later])
         for time in np.unique(times[later]):
             for opened, own in (self._moved, ~shared), (self._with_unknown, shared):
                 if (asked := later & own & (times == time)).any():
-                    scorer = self._scorer.with_events(opened(time - self._clock.pause))
-                    chances[asked] = scorer.chances(candidates[asked])
+                    chances[asked] = self._after(opened(time - self._clock.pause), candidates[asked])
         return chances[back.ravel()]
 
+    def _after(self, events: Events, candidates: Events) -> Array:
+        with scorer_after(self._featuriser, self._runner, events, self._moment) as scorer:
+            return scorer.chances_of(candidates)
+
     def _moved(self, time: int) -> Events:
-        events = self._scorer.history.events.copy()
+        events = self._events.copy()
         events["time"][self._opening :] = time
         return events
 
     def _with_unknown(self, time: int) -> Events:
         unknown = candidates_at(self._moment._replace(time=time), [FIRST_HASHED])  # no id has this hash
-        return np.concatenate([self._scorer.history.events, unknown])
+        return np.concatenate([self._events, unknown])
 
 
 def _usual_moment(events: Events) -> Event:

@@ -1,6 +1,5 @@
 """Checks a request to `/predict`, `/feedback` or `/events`, and turns it into the engine's `Change`."""
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from edformer.model.ids import FIRST_HASHED, NO_ID, Id, code_of, new_row_id
 from edformer.service.engine.changes import Change, Positional
 from edformer.service.schemas.requests import (
     AnsweredRow,
+    EventAnswer,
     EventsRequest,
     FeedbackRequest,
     Moment,
@@ -19,8 +19,8 @@ from edformer.service.schemas.requests import (
     Row,
 )
 from edformer.service.settings import Settings
-from edformer.state.groups import group_code
-from edformer.state.learner import Answer, GroupRef
+from edformer.state.groups import group_key
+from edformer.state.rules import Answer, Arrival
 
 _GROUP_LISTS = "prior_group_answers_correct", "prior_group_responses"
 _NO_OUTCOME = None, UNKNOWN, str(UNKNOWN), ""  # the ways a log writes "no outcome", as a number or as text
@@ -54,26 +54,28 @@ def event_at(moment: Moment, row: int, content: int, container: int = NO_ID, kin
 def predict_change(request: PredictRequest, settings: Settings) -> Change:
     check_id(request.stream, "stream", settings)
     for position, row in enumerate(request.rows):
-        if row.answered_correctly not in _NO_OUTCOME:
+        if row.answered_correctly not in _NO_OUTCOME or row.score not in _NO_OUTCOME:
+            name = "score" if row.answered_correctly in _NO_OUTCOME else "answered_correctly"
             raise EdFormerError(
                 "is not taken here: send an answered question to /events, or leave the outcome out and give "
                 "it to /feedback",
-                f"rows[{position}].answered_correctly",
+                f"rows[{position}].{name}",
             )
     change = Change(verbatim=request.verbatim)
     _add_rows(change, request.rows, settings)
     number = _group_field(request, "group_num")
     outcomes, options = (_group_field(request, name) or [] for name in _GROUP_LISTS)
     if number is not None:
-        change.group = GroupRef(group_code(request.stream, number), time.time(), settings.group_lifetime)
+        change.group_key = group_key(request.stream, number)
     if outcomes or options:
         if number is None:
             raise EdFormerError("is required with the outcomes of a prior group", "group_num")
         change.positional = Positional(request.stream, number - 1, outcomes, options, *_GROUP_LISTS)
+        change.prior_key = group_key(request.stream, number - 1)
     return change
 
 
-def feedback_change(request: FeedbackRequest, settings: Settings) -> Change:
+def feedback_change(request: FeedbackRequest, settings: Settings, pass_mark: float) -> Change:
     check_id(request.stream, "stream", settings)
     change = Change()
     outcomes, options = request.answers_correct or [], request.responses or []
@@ -84,45 +86,58 @@ def feedback_change(request: FeedbackRequest, settings: Settings) -> Change:
             raise EdFormerError("is required with group_num", "answers_correct")
         lists = "answers_correct", "responses"
         change.positional = Positional(request.stream, request.group_num, outcomes, options, *lists)
+        change.prior_key = group_key(request.stream, request.group_num)
     elif outcomes or options:
         raise EdFormerError("cannot be sent together with outcomes by position", "answers")
     for position, sent in enumerate(request.answers or ()):
         check_id(sent.user_id, f"answers[{position}].user_id", settings)
         check_id(sent.row_id, f"answers[{position}].row_id", settings)
-        option = UNKNOWN if sent.user_answer is None else sent.user_answer
-        answer = Answer(
-            position, code_of(sent.row_id), sent.answered_correctly, option, True, sent.elapsed_time
-        )
+        if (outcome := _outcome(sent, pass_mark)) == UNKNOWN:
+            raise EdFormerError(
+                "is required, unless score is given", f"answers[{position}].answered_correctly"
+            )
+        answer = _answer(sent, position, code_of(sent.row_id), outcome, corrects=True)
         change.answers.setdefault(str(sent.user_id), []).append(answer)
     return change
 
 
-def events_change(request: EventsRequest, settings: Settings) -> Change:
+def events_change(request: EventsRequest, settings: Settings, pass_mark: float) -> Change:
     change = Change(answered=True, trial=request.trial, verbatim=request.verbatim)
     _add_rows(change, request.events, settings)
-    for position, (sent, (learner_id, event)) in enumerate(zip(request.events, change.rows, strict=True)):
+    for position, (sent, (learner_id, arrival)) in enumerate(zip(request.events, change.rows, strict=True)):
         for name in _GROUP_LISTS:
             if getattr(sent, name):  # ignoring it would lose outcomes
                 message = "is not taken here: give a group's outcomes to /predict or /feedback"
                 raise EdFormerError(message, f"events[{position}].{name}")
-        if (outcome := _outcome(sent, position)) != UNKNOWN:
-            option = UNKNOWN if sent.user_answer is None else sent.user_answer
-            answer = Answer(position, event.row, outcome, option, True, sent.elapsed_time)
-            change.answers.setdefault(learner_id, []).append(answer)
+        _check_kind(sent, outcome := _outcome(sent, pass_mark), position)
+        if outcome != UNKNOWN:
+            answer = _answer(sent, position, arrival.event.row, outcome, corrects=False)
+            change.rows[position] = learner_id, Arrival(position, arrival.event, arrival.attributes, answer)
     return change
 
 
-def _outcome(sent: AnsweredRow, position: int) -> int:
-    """The event's outcome, or UNKNOWN for a lecture. Refuses one that does not suit the kind of event."""
-    outcome = UNKNOWN if sent.answered_correctly is None else sent.answered_correctly
-    if (outcome == UNKNOWN) != (sent.content_type_id == QUESTION):
-        return outcome
-    raise EdFormerError(
-        "must be 0 or 1 for a question. Send one that is not answered yet to /predict"
-        if outcome == UNKNOWN
-        else "must be -1 or left out: this event is a lecture",
-        f"events[{position}].answered_correctly",
-    )
+def _outcome(sent: AnsweredRow | EventAnswer, pass_mark: float) -> int:
+    if sent.answered_correctly is not None:
+        return sent.answered_correctly
+    return UNKNOWN if sent.score is None else int(sent.score >= pass_mark)
+
+
+def _answer(sent: AnsweredRow | EventAnswer, position: int, row: int, outcome: int, corrects: bool) -> Answer:
+    option = UNKNOWN if sent.user_answer is None else sent.user_answer
+    return Answer(position, row, outcome, option, corrects, sent.elapsed_time, sent.score, sent.attributes)
+
+
+def _check_kind(sent: AnsweredRow, outcome: int, position: int) -> None:
+    """Refuses an outcome that does not suit the kind of event."""
+    if sent.content_type_id != QUESTION and sent.score is not None:
+        raise EdFormerError("must be left out: this event is a lecture", f"events[{position}].score")
+    if (outcome == UNKNOWN) == (sent.content_type_id == QUESTION):
+        raise EdFormerError(
+            "must be 0 or 1 for a question, unless score is given. Send an unanswered one to /predict"
+            if outcome == UNKNOWN
+            else "must be -1 or left out: this event is a lecture",
+            f"events[{position}].answered_correctly",
+        )
 
 
 def _add_rows(change: Change, rows: Sequence[Row], settings: Settings) -> None:
@@ -144,7 +159,7 @@ def _add_rows(change: Change, rows: Sequence[Row], settings: Settings) -> None:
         event = event_at(
             row, code(row_id, "row_id"), code(row.content_id, "content_id"), container, row.content_type_id
         )
-        change.rows.append((str(row.user_id), event))
+        change.rows.append((str(row.user_id), Arrival(position, event, row.attributes)))
 
 
 def _group_field(request: PredictRequest, name: str) -> Any:

@@ -26,9 +26,8 @@ from edformer.service.operations.naming import Naming
 from edformer.service.schemas import replies
 from edformer.service.schemas.requests import EventsRequest, FeedbackRequest, PredictRequest, RankRequest
 from edformer.service.schemas.spelling import check_spelling
-from edformer.state.elapsed import ElapsedState, Times, Timing
-from edformer.state.history import History
-from edformer.state.learner import Effect
+from edformer.state.entries import Entry, Text
+from edformer.state.rules import Effect
 
 ChangeRequest = PredictRequest | FeedbackRequest | EventsRequest
 ChangeReply = replies.PredictReply | replies.FeedbackReply | replies.EventsReply
@@ -38,6 +37,7 @@ class Operations:
     def __init__(self, engine: Engine) -> None:
         self.engine, self._model, self._settings = engine, engine.model, engine.settings
         self._clock, self._naming = Clock(engine), Naming(engine)
+        self._pass_mark = engine.model.folder.features.pass_mark
 
     def change(
         self, requests: Sequence[ChangeRequest], early: Early[ChangeReply] = lambda *_: None
@@ -98,10 +98,8 @@ class Operations:
 
     def history(self, user_id: Id, offset: int, limit: int) -> replies.HistoryReply:
         total, page, computed = self.engine.queries.page(self._naming.learner(user_id), offset, limit)
-        names, times = page.names(), Times(page, ElapsedState())
         events = [
-            _past_event(page, index, names, times.get(index), computed.get(index))
-            for index in range(page.start, page.stop)
+            _past_event(index, entry, text, computed.get(index)) for index, (entry, text) in page.items()
         ]
         return replies.HistoryReply(total=total, events=events)
 
@@ -119,6 +117,7 @@ class Operations:
             version=folder.version,
             preset=folder.preset_name,
             current_gap=folder.features.current_gap,
+            pass_mark=self._pass_mark,
             questions=len(self._model.skills.ids),
             scores=folder.scores,
             live=_live(live.pop(folder.version)),
@@ -140,13 +139,13 @@ class Operations:
         check_count(len(rows), self._settings.max_rows, request.listed_as)
         check_spelling(rows, request.listed_as)
         if isinstance(request, FeedbackRequest):
-            return feedback_change(self._naming.tidied(request, rows), self._settings)
+            return feedback_change(self._naming.tidied(request, rows), self._settings, self._pass_mark)
         if not request.verbatim:
             self._clock.check_recorded(rows, request.listed_as)
             request = self._naming.tidied(request, rows)
         if isinstance(request, PredictRequest):
             return predict_change(request, self._settings)
-        return events_change(request, self._settings)
+        return events_change(request, self._settings, self._pass_mark)
 
     def _reply(self, job: Job, request: ChangeRequest) -> ChangeReply | Exception:
         if job.error:
@@ -159,7 +158,9 @@ class Operations:
 
     def _recorded(self, job: Job) -> replies.EventsReply:
         rows, knows = job.change.rows, self._model.featuriser.knows
-        self.engine.metrics.count_predictions([knows(rows[position][1].content) for position in job.scores])
+        self.engine.metrics.count_predictions(
+            [knows(rows[position][1].event.content) for position in job.scores]
+        )
         return replies.EventsReply(recorded=job.added, duplicates=len(rows) - job.added)
 
     def _predictions(self, job: Job, request: PredictRequest) -> replies.PredictReply:
@@ -172,7 +173,9 @@ class Operations:
                 "answer_probabilities": scores[1:] if folder.features.chosen_options else None,
                 "known_content": knows(event.content),
             }
-            for position, (sent, (_, event)) in enumerate(zip(request.rows, job.change.rows, strict=True))
+            for position, (sent, (_, (_, event, _, _))) in enumerate(
+                zip(request.rows, job.change.rows, strict=True)
+            )
             if (scores := job.scores.get(position))
         ]
         self.engine.metrics.count_predictions([one["known_content"] for one in predictions])
@@ -215,11 +218,9 @@ def _live(scores: LiveScores) -> replies.LiveScores:
     return replies.LiveScores(answers=answers, log_loss=scores.log_loss, calibration=calibration)
 
 
-def _past_event(
-    history: History, index: int, names: dict[int, str], timing: Timing, computed: float | None
-) -> replies.PastEvent:
-    event, prediction, _ = history.get(index)
-    sent = not (timing.derived or math.isnan(event.prior_elapsed))
+def _past_event(index: int, event: Entry, text: Text, computed: float | None) -> replies.PastEvent:
+    names = {code: own for code, own in zip(event[:3], text[:3], strict=True) if own}
+    sent, served = not (event.derives or math.isnan(event.prior_elapsed)), not math.isnan(event.served)
     return replies.PastEvent(
         index=index,
         row_id=id_of(event.row, names),
@@ -234,7 +235,11 @@ def _past_event(
         else bool(event.prior_explanation),
         answered_correctly=None if event.outcome == UNKNOWN else event.outcome,
         user_answer=None if event.option == UNKNOWN else event.option,
-        elapsed_time=timing.elapsed,
-        prediction=computed if math.isnan(prediction) else prediction,
-        served=not math.isnan(prediction),
+        elapsed_time=None if math.isnan(event.elapsed) else event.elapsed,
+        score=None if math.isnan(event.score) else event.score,
+        attributes=text.attributes or {},
+        prediction=event.served if served else computed,
+        served=served,
+        model_version=event.version.rstrip(b"\0").decode(errors="ignore") or None,
+        received=None if event.received == NO_TIME else event.received,
     )

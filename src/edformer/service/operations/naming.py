@@ -5,7 +5,7 @@ happen after a verbatim log or an earlier release. If all of a request's ids are
 nothing from the store.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar, cast
 
 from edformer.errors import EdFormerError
@@ -14,10 +14,8 @@ from edformer.service.engine.engine import Engine
 from edformer.service.operations.changes import check_count, check_id
 from edformer.service.schemas.requests import EventsRequest, FeedbackRequest, PredictRequest
 from edformer.state import groups
-from edformer.state.codec.record import LearnerRecord, ReadPlan
-from edformer.state.loading import PREFIX, Loaded
-from edformer.state.repository import Repository
-from edformer.state.stores.store import ABSENT
+from edformer.state.learner import PREFIX
+from edformer.state.stores.store import ABSENT, Read
 
 Changing = TypeVar("Changing", bound=PredictRequest | FeedbackRequest | EventsRequest)
 _ROW_IDS = "user_id", "row_id", "content_id", "task_container_id"
@@ -26,6 +24,7 @@ _ROW_IDS = "user_id", "row_id", "content_id", "task_container_id"
 class Naming:
     def __init__(self, engine: Engine) -> None:
         self._store, self._settings, self._model = engine.store, engine.settings, engine.model
+        self._residents = engine.residents
 
     def listed(self, sent: Id, field: str) -> Id:
         """The id that `sent` stands for, where it names a question, a lecture, a part or a skill."""
@@ -46,11 +45,7 @@ class Naming:
         return str(self._read(sent, field, lambda text: bool(self._stored([text]))))
 
     def row(self, learner_id: str, sent: Id) -> Id:
-        def is_stored(text: str) -> bool:
-            [loaded] = self._load([ReadPlan(learner_id, [code_of(text)])])
-            return _content_of(loaded, text) is not None
-
-        return self._read(sent, "row_id", is_stored)
+        return self._read(sent, "row_id", lambda text: bool(self._contents(learner_id, [code_of(text)])))
 
     def prefix(self, sent: str) -> str:
         """Tidies only the prefix's Unicode form, since `ann ` begins `ann b`, and `7.0` begins `7.01`."""
@@ -76,7 +71,7 @@ class Naming:
         return bool(texts) and (any(map(self._is_odd, texts)) or _is_blank(row.get("task_container_id")))
 
     def _tidy_rows(self, rows: Sequence[Any], listed_as: str) -> list[Any]:
-        """Tidies the rows' ids in two reads of the store: one for learners, and one for their events."""
+        """Tidies the rows' ids. The store is asked only about untidy ones."""
         stored = self._stored({row.user_id for row in rows if self._is_odd(row.user_id)})
         learners = [
             str(self._read(row.user_id, f"{listed_as}[{at}].user_id", stored.__contains__))
@@ -88,16 +83,16 @@ class Naming:
                 self._is_odd(row.row_id) or self._is_odd(vars(row).get("content_id"))
             ):
                 sought.setdefault(learner_id, []).append(code_of(row.row_id))
-        loaded = dict(zip(sought, self._load([ReadPlan(*one) for one in sought.items()]), strict=True))
+        contents = {learner_id: self._contents(learner_id, codes) for learner_id, codes in sought.items()}
         return [
-            self._tidy_row(row, f"{listed_as}[{at}]", learner_id, loaded.get(learner_id))
+            self._tidy_row(row, f"{listed_as}[{at}]", learner_id, contents.get(learner_id, {}))
             for at, (learner_id, row) in enumerate(zip(learners, rows, strict=True))
         ]
 
-    def _tidy_row(self, row: Any, field: str, learner_id: str, loaded: Loaded | None) -> Any:
+    def _tidy_row(self, row: Any, field: str, learner_id: str, contents: dict[int, int]) -> Any:
         """A repeat of a stored event keeps its ids, or it would count twice or contradict that event."""
         ids: dict[str, Id | None] = {"user_id": learner_id}
-        content = None if loaded is None or row.row_id is None else _content_of(loaded, row.row_id)
+        content = None if row.row_id is None else contents.get(code_of(row.row_id))
         if row.row_id is not None and content is None:
             ids["row_id"] = self._read(row.row_id, f"{field}.row_id")
         if (sent := vars(row).get("content_id")) is not None and code_of(sent) != content:
@@ -125,26 +120,22 @@ class Naming:
             and (tidy(sent) != sent or is_rounded(sent))
         )
 
-    def _stored(self, learner_ids: Iterable[str]) -> set[str]:
-        loaded = self._load([ReadPlan(learner_id) for learner_id in learner_ids])
-        return {one.plan.learner_id for one in loaded if one.version != ABSENT}
+    def _stored(self, learner_ids: Collection[str]) -> set[str]:
+        found = self._store.read([Read(PREFIX + learner_id, ()) for learner_id in learner_ids])
+        return {
+            learner_id for learner_id, one in zip(learner_ids, found, strict=True) if one.version != ABSENT
+        }
 
     def _has_group(self, stream: str, numbers: set[int | None]) -> bool:
         """Whether the stream is under way: it has one of these groups, or the one before."""
-        codes = [groups.group_code(stream, at - back) for at in numbers if at is not None for back in (0, 1)]
-        found = Repository(self._store).load_groups(list(map(groups.group_key, codes)))
-        return any(group.version != ABSENT for group in found)
+        keys = [groups.group_key(stream, at - back) for at in numbers if at is not None for back in (0, 1)]
+        return any(group.version != ABSENT for group in groups.read(self._store, keys))
 
-    def _load(self, plans: Sequence[ReadPlan]) -> list[Loaded]:
-        return Repository(self._store).load(plans)  # with no featuriser, nothing is rebuilt
-
-
-def _content_of(loaded: Loaded, row_id: Id) -> int | None:
-    """The code of the content of the learner's event with this row id, if they have one."""
-    if not isinstance(loaded.decoded, LearnerRecord):  # an unreadable record is reported later, on use
-        return None
-    history = loaded.decoded.learner.history
-    return None if (index := history.find(code_of(row_id))) is None else history.get(index).event.content
+    def _contents(self, learner_id: str, rows: Sequence[int]) -> dict[int, int]:
+        """The content of each of the rows that the learner has. An unreadable record is reported on use."""
+        with self._residents.hold([learner_id]) as [learner]:
+            history = learner.history
+            return {row: history.entry(number).content for row, number in history.find_all(rows).items()}
 
 
 def _is_blank(container: Id | None) -> bool:

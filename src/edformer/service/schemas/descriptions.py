@@ -7,7 +7,7 @@ MEANINGS = {
     # Events
     "user_id": "The learner.",
     "user_ids": "The learners.",
-    "row_id": "Names the event within its learner. A row that is sent again records nothing.",
+    "row_id": "Names the event within its learner. Sending it again only fills a pending outcome.",
     "content_id": "The question or lecture.",
     "content_type_id": "0 for a question, 1 for a lecture.",
     "task_container_id": "Consecutive rows that share it are shown together, before any is answered.",
@@ -20,6 +20,9 @@ MEANINGS = {
     "PastEvent.answered_correctly": "1 if right, 0 if wrong, and null while pending or for a lecture.",
     "user_answer": "The chosen option, from 0.",
     "elapsed_time": "The milliseconds spent on this question.",
+    "score": "A grade from 0 to 1. Without `answered_correctly`, the model's `pass_mark` turns it into one.",
+    "attributes": "The product's own numbers, text or booleans, by name: at most 32, in 2 KiB.",
+    "received": "When the server last changed the event, in milliseconds. Null if that is not known.",
     "rows": "Questions or lectures that are being shown.",
     "EventsRequest.events": "Questions with their outcomes, or lectures.",
     "FeedbackRequest.answers": "Outcomes by event. They also correct earlier ones.",
@@ -99,7 +102,9 @@ MEANINGS = {
     "index": "The event's place in the history, from 0.",
     "prediction": "The chance of a right answer before it was given.",
     "served": "Whether that prediction was served. If not, it is the current model's.",
+    "PastEvent.model_version": "The model that served that prediction, if that is known.",
     # The service
+    "pass_mark": "The score from which an answer that comes without an outcome is right.",
     "version": "Names the model in replies.",
     "preset": "The transformer's size.",
     "current_gap": "Whether a prediction uses its own event's time.",

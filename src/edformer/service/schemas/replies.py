@@ -68,8 +68,12 @@ class PastEvent(TypedDict):
     answered_correctly: int | None
     user_answer: int | None
     elapsed_time: float | None
+    score: float | None
+    attributes: dict[str, int | float | str | bool]
     prediction: float | None
     served: bool
+    model_version: str | None
+    received: int | None
 
 
 class HistoryReply(TypedDict):
@@ -98,6 +102,7 @@ class ModelReply(TypedDict):
     version: str
     preset: str
     current_gap: bool
+    pass_mark: float
     questions: int
     scores: dict[str, Any]
     live: LiveScores

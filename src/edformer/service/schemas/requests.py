@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     Field,
     GetPydanticSchema,
+    PlainValidator,
     ValidationError,
     WithJsonSchema,
 )
@@ -16,6 +17,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import core_schema
 
 from edformer.errors import EdFormerError, TooLarge
+from edformer.model import attributes
 from edformer.model.events import MAX_OPTIONS, NO_TIME
 from edformer.model.ids import LARGEST_EXACT
 
@@ -51,6 +53,10 @@ GroupNumber = Annotated[int, Field(ge=0, lt=1 << 63)]
 Stream = Annotated[str, Field(min_length=1)]
 Option = Annotated[int, Field(ge=-1, lt=MAX_OPTIONS)]
 Chance = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+Attributes = Annotated[
+    attributes.Attributes,
+    PlainValidator(attributes.checked, json_schema_input_type=dict[str, float | str | bool | None]),
+]
 Ids = Annotated[list[Id], Field(fail_fast=True)]
 PageSize = Annotated[int, Field(ge=1, le=1000)]
 
@@ -98,7 +104,9 @@ class Row(Moment, GroupFields):
     row_id: Id | None = None
     content_type_id: Annotated[int, Field(ge=0, le=1)] = 0
     task_container_id: Id | None = None
-    answered_correctly: SkipJsonSchema[Any] = None  # read only to refuse it
+    attributes: Attributes | None = None
+    answered_correctly: SkipJsonSchema[Any] = None  # these two are read only to refuse them
+    score: SkipJsonSchema[Any] = None
 
 
 class PredictRequest(Body, GroupFields):
@@ -112,6 +120,7 @@ class AnsweredRow(Row):
     """A question with its outcome, or a lecture."""
 
     answered_correctly: Annotated[int, Field(ge=-1, le=1)] | None = None
+    score: Chance | None = None
     user_answer: Option | None = None
     elapsed_time: Elapsed | None = None
 
@@ -128,7 +137,9 @@ class EventAnswer(BaseModel):
 
     user_id: Id
     row_id: Id
-    answered_correctly: Annotated[int, Field(ge=0, le=1)]
+    answered_correctly: Annotated[int, Field(ge=0, le=1)] | None = None
+    score: Chance | None = None
+    attributes: Attributes | None = None
     user_answer: Option | None = None
     elapsed_time: Elapsed | None = None
 

@@ -21,12 +21,19 @@ class LogFiles:
     options: ReadOptions = field(default_factory=ReadOptions)
     skills: Path | None = None
 
-    def open(self, known: "Catalogue | None" = None) -> "Dataset":
+    def open(self, known: "Catalogue | None" = None, with_details: bool = False) -> "Dataset":
         """`known` is a model's catalogue, which fills in what the files leave out."""
         from edformer.training.datasets.source import open_log
 
         return open_log(
-            self.path, self.questions, self.lectures, self.options, skills=self.skills, known=known, warn=warn
+            self.path,
+            self.questions,
+            self.lectures,
+            self.options,
+            skills=self.skills,
+            known=known,
+            warn=warn,
+            with_details=with_details,
         )
 
     def source(self) -> "Source":

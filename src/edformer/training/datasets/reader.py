@@ -31,6 +31,7 @@ from edformer.training.datasets.parsing.attempts import (
     first_of_runs,
     skill_pairs,
 )
+from edformer.training.datasets.parsing.details import parse_details
 from edformer.training.datasets.parsing.histories import to_log
 from edformer.training.datasets.parsing.order import INDEX, Steps, duration_doubt, in_order, runs_newest_first
 from edformer.training.datasets.parsing.rows import grade, parse_rows
@@ -57,11 +58,13 @@ class LogReader:
         self.table = LogTable(path, options, notes, catalogue_files)
         self.row_count = 0
         self.merged_count = 0
+        self.with_details = False
+        """Whether its logs have their `details`. Set it before reading."""
         self._given = completed(given, known)
         self._known, self._skills = known, skills
         self._asked: set[str] = set()  # the log's question ids, kept only to check a file of skills
         self._own = Catalogue()
-        self.options = options
+        self.options, self.pass_mark = options, options.pass_mark
         self._times = TimeSurvey(options)
         self._first_rows: list[pl.DataFrame] = []
         self._ungraded = 0
@@ -77,6 +80,8 @@ class LogReader:
             rows = parse_rows(chunk, fields, self._times, self.options)
             if "option" in fields and "outcome" not in fields:
                 rows = grade(rows, keys)
+            if self.with_details and fields.exact:
+                rows = rows.with_columns(**parse_details(chunk))
             self._collect_catalogue(rows)
             rows = rows.with_columns(pl.int_range(self.row_count, self.row_count + len(rows)).alias(INDEX))
             if fields.shows_copies:
@@ -94,9 +99,8 @@ class LogReader:
         doubts = Doubts()
         for rows in frames:
             if len(rows := self._answers(rows)):
-                yield doubts.add(
-                    to_log(rows, self.fields, self._count_moments if self._joins_moments else None)
-                )
+                moments = self._count_moments if self._joins_moments else None
+                yield doubts.add(to_log(rows, self.fields, moments, self.with_details))
         if not doubts.events:
             raise self._empty()
         self._note_columns()

@@ -64,6 +64,7 @@ class Simulation:
     """A `Dataset` that makes each block when it is asked for. Learners are numbered from 1."""
 
     times_mark_answers = False
+    pass_mark = None
     has_row_ids = True
 
     def __init__(self, lengths: Array, bank: QuestionBank, seed: int) -> None:

@@ -35,11 +35,13 @@ def open_log(
     skills: Path | None = None,
     known: Catalogue | None = None,
     warn: Warn = lambda message: None,
+    with_details: bool = False,
 ) -> Dataset:
     """`known` is a model's catalogue. It supplies what the catalogue files leave out."""
     source = find_source(path, questions, lectures, options, skills=skills, known=known, warn=warn)
     if isinstance(source, PreparedDataset):
         return source
+    source.with_details = with_details
     [log] = source.histories([pl.concat(source.rows(), rechunk=True)])
     return LoadedDataset(
         log,
@@ -47,6 +49,7 @@ def open_log(
         digest_of([log]),
         source.has_row_ids,
         times_mark_answers=source.times_mark_answers,
+        pass_mark=source.pass_mark,
     )
 
 
@@ -97,5 +100,10 @@ def prepare(source: Source, out: Path, block_rows: int = BLOCK_EVENTS) -> None:
     ):
         digest = digest_of(map(writer.add, logs))
         writer.finish(
-            source.catalogue, digest, source.has_row_ids, source.times_mark_answers, source.notes.said
+            source.catalogue,
+            digest,
+            source.has_row_ids,
+            source.times_mark_answers,
+            source.notes.said,
+            source.pass_mark,
         )

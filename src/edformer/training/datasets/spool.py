@@ -22,6 +22,7 @@ class _Spooled:
     event_count: int
     has_row_ids = True
     times_mark_answers = False
+    pass_mark = None
 
     @cached_property
     def digest(self) -> str:

@@ -104,8 +104,8 @@ def test_a_call_that_finds_its_work_done_still_waits_for_the_replicas(managed, o
             for call in (
                 lambda store: advance(store, b"1", b"2", ["u:0"]),
                 lambda store: advance(store, ABSENT, ABSENT, ["u:1"]),
-                lambda store: store.confirm({"u:0": b"2"}),
-                lambda store: store.confirm({"u:1": ABSENT}),
+                lambda store: store.write([Write.check("u:0", b"2")]),
+                lambda store: store.write([Write.check("u:1", ABSENT)]),
                 lambda store: store.ping(),
             ):
                 with pytest.raises(Unavailable, match=f"{TOO_FEW}|Timeout"):
@@ -114,7 +114,8 @@ def test_a_call_that_finds_its_work_done_still_waits_for_the_replicas(managed, o
     finally:
         replica.thaw()
     waiting = opened(managed, "wait_replicas=1")
-    assert waiting.confirm({"u:0": b"2", "u:1": ABSENT, "u:2": b"2"}) == [True, True, False]
+    checks = Write.check("u:0", b"2"), Write.check("u:1", ABSENT), Write.check("u:2", b"2")
+    assert waiting.write(checks) == [True, True, False]
 
 
 def test_the_documented_commands_are_enough_to_wait(managed):

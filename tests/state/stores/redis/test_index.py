@@ -8,6 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from edformer.errors import Conflict, Unavailable
+from edformer.state.history import History
+from edformer.state.log import Head, Log
 from edformer.state.stores.redis import index as redis_index
 from edformer.state.stores.redis import keys as redis_keys
 from edformer.state.stores.redis import store as redis_store
@@ -80,7 +82,7 @@ def directly(nodes):
         nodes._run(names, [(command, name, *arguments) for name in names])
 
     return SimpleNamespace(
-        create=lambda keys: run("HSET", keys, "_v", "1"),
+        create=lambda keys: run("HSET", keys, "_v", "1", "h", Log(Head.new()).append(History(), (), 0)["h"]),
         erase=lambda keys: run("DEL", keys),
         entries=lambda: [
             entry.decode() for entry in nodes._run([INDEX], [("ZRANGE", INDEX, "-", "(v", "BYLEX")])[0]

@@ -80,7 +80,7 @@ def test_the_index_can_be_used_while_its_slot_moves(cluster, store):
     source_id, target_id = (node.call("CLUSTER", "MYID") for node in (source, target))
     target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
     source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
-    source.call("MIGRATE", HOST, target.port, "edformer:{ids}", 0, 5000)
+    source.call("MIGRATE", HOST, target.port, "", 0, 5000, "KEYS", "edformer:{ids}", "edformer:{ids}changes")
     assert all(store.write([Write("u:new", ABSENT, b"1", {}), Write(KEYS[0], b"1", ABSENT, {})]))
     assert store.ordered_keys("u:", None, 100) == sorted([*KEYS[1:], "u:new"])
     for node in target, source:

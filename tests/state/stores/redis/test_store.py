@@ -85,9 +85,11 @@ def test_a_full_server_refuses_growth_whole_still_erases_and_recovers(store, pri
             with pytest.raises(Unavailable, match="it is full"):
                 store.write(writes)
         store.ping()
-        assert all(store.confirm({"u:0": b"1", "new": ABSENT}))
+        assert all(store.write([Write.check("u:0", b"1"), Write.check("new", ABSENT)]))
         assert store.read(READS) == WRITTEN
-        assert all(store.write([Write("u:0", b"1", ABSENT, {}), Write("u:1", b"1", b"2", {"x": b"-"})]))
+        assert all(store.write([Write("u:0", b"1", ABSENT, {}, noted=("erased", 5))]))
+        assert all(store.write([Write("u:1", b"1", b"2", {"x": b"-"})]))
+        assert ("erased", 5) in store.changed_since(0)
         assert store.read(READS[:2]) == [Found(ABSENT, [None]), Found(b"2", [b"-"])]
     assert all(store.write(growing[2:]))
 
@@ -123,7 +125,7 @@ def test_a_key_that_another_program_owns_is_left_alone(shared_redis):
     with closing(open_store(f"{shared_redis.url}?prefix={prefix}")) as store:
         with pytest.raises(Unavailable, match="WRONGTYPE"):
             store.write([Write("a", ABSENT, b"1", {}), Write("b", ABSENT, b"1", {})])
-        assert store.read([Read("b", ())]) == [Found(b"1", [])]
+        assert store.write([Write("b", ABSENT, b"1", {})]) == [True]
     assert shared_redis.call("GET", f"{prefix}a") == b"theirs"
 
 

@@ -83,8 +83,8 @@ def test_without_create_an_absent_or_empty_file_is_refused_and_nothing_is_made(p
 
 def test_a_newer_format_is_refused(path):
     with opened(path):
-        sql(path, "PRAGMA user_version = 2")
-    with pytest.raises(NewerFormat, match="format version 2"):
+        sql(path, "PRAGMA user_version = 3")
+    with pytest.raises(NewerFormat, match="format version 3"):
         opened(path)
 
 

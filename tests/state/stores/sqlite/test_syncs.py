@@ -43,10 +43,10 @@ def request(learner, **group):
     return PredictRequest(rows=[{"user_id": learner, "content_id": 1}], **group)
 
 
-def test_a_batch_is_synced_once_after_its_last_write(commits):
+def test_a_batch_is_one_commit_which_is_synced(commits):
     assert commits("", request(1), request(2)) == [True]
-    assert commits("", request(1, group_num=0), request(2, group_num=1)) == [False, True]
-    assert commits("", PredictRequest(rows=[], group_num=2)) == [False, True]
+    assert commits("", request(1, group_num=0), request(2, group_num=1)) == [True]
+    assert commits("", PredictRequest(rows=[], group_num=2)) == [True]
 
 
 @pytest.mark.parametrize("query", ["?durable=false", "?synchronous=normal"])

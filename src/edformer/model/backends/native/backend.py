@@ -34,9 +34,9 @@ class NativeBackend:
         self._parameters = load_parameters(folder, tag_sets)
         self._columns, self._planes = len(folder.spec.columns), folder.preset.sources
         length, width = folder.spec.window.length, folder.preset.width
-        self.slots = slots_within(
-            options.cache_bytes, 4 * length * (self._planes * width + COORDINATES), length
-        )
+        self.attends = self._parameters.heads.matter
+        self.slot_bytes = 4 * length * (self._planes * width + COORDINATES)
+        self.slots = slots_within(options.cache_bytes if self.attends else 0, self.slot_bytes)
         self._cache = AttentionCache(
             np.zeros((self.slots * self._planes, length, width), np.float32),
             np.zeros((self.slots, length, COORDINATES), np.float32),
@@ -60,9 +60,8 @@ class NativeBackend:
         return np.concatenate(self._run(steps, [CANDIDATES] * len(steps)))
 
     def clear(self, slot: int) -> None:
-        self._cache.sources[slot * self._planes : (slot + 1) * self._planes] = self._cache.coordinates[
-            slot
-        ] = 0
+        self._cache.sources[slot * self._planes : (slot + 1) * self._planes] = 0
+        self._cache.coordinates[slot] = 0
 
     def _run(self, steps: Sequence[Step], kinds: Sequence[int]) -> list[Scores]:
         results: dict[int, Scores] = {}

@@ -35,6 +35,8 @@ _CACHES: dict[str, type[HostCache | DeviceCache]] = {
 
 
 class TensorFlowBackend:
+    attends = True
+
     def __init__(
         self, folder: ModelFolder, tag_sets: TagSets, options: BackendOptions, device: FoundDevice
     ) -> None:
@@ -43,7 +45,8 @@ class TensorFlowBackend:
         self._turn = threading.Lock() if device.kind == "TPU" else nullcontext()
         with self._on_device():
             signatures = load_signatures(folder)
-            self.slots = slots_within(options.cache_bytes, 4 * math.prod(signatures.slot_shape), rule.length)
+            self.slot_bytes = 4 * math.prod(signatures.slot_shape)
+            self.slots = slots_within(options.cache_bytes, self.slot_bytes)
             self._cache = _CACHES[device.kind](self.slots, signatures.slot_shape)
             self._calls = Calls(signatures, folder.spec, self._cache.tensor if self.slots > 1 else None)
         self._tag_sets, self._columns = tag_sets, len(folder.spec.columns)

@@ -3,6 +3,8 @@
 All scores are 0, so members sort by their bytes. The records are the truth: the index may be deleted at any
 time, and `rebuild` makes it again. A marker in the same set says that the index is complete, so the marker is
 lost together with it. Markers begin with bytes that UTF-8 never uses, and so sort after every key.
+
+A second sorted set is the index of changes, with times as its scores.
 """
 
 import os
@@ -11,9 +13,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
+from edformer.model.times import now_ms
 from edformer.state.stores.redis.durability import Durability
 from edformer.state.stores.redis.keys import STEP, Names, scan
 from edformer.state.stores.redis.nodes import Command, Nodes, checked
+from edformer.state.stores.redis.scripts import NOTE
 from edformer.state.stores.store import ORDERED
 
 BEGUN, COMPLETE = b"\xfe", b"\xff"
@@ -58,10 +62,21 @@ class Index:
             self.settle(wrong)
         self._run(("EVAL", _REPLACE_MARKER, "1", self._name, begun, COMPLETE))
 
-    def add(self, keys: Sequence[str], durability: Durability | None) -> None:
+    def add(
+        self, keys: Sequence[str], noted: Sequence[tuple[str, int]], durability: Durability | None
+    ) -> None:
+        commands: list[Command] = []
         if keys:
-            entries = [part for key in keys for part in (0, member(key))]
-            checked(self._nodes.run([self._name], [("ZADD", self._name, *entries)], durability))
+            commands.append(("ZADD", self._name, *(part for key in keys for part in (0, member(key)))))
+        if noted:
+            pairs = (part for name, moment in noted for part in (moment, member(name)))
+            commands.append(("EVAL", NOTE, 1, self._names.changes, *pairs))
+        if commands:
+            checked(self._nodes.run([self._name] * len(commands), commands, durability))
+
+    def changed_since(self, moment: int) -> list[tuple[str, int]]:
+        [found] = self._run(("ZRANGE", self._names.changes, moment, "+inf", "BYSCORE", "WITHSCORES"))
+        return list(zip(_keys(found[::2]), map(int, map(float, found[1::2])), strict=True))
 
     def settle(self, existing: Mapping[str, bool]) -> None:
         """Adds or removes each key, by whether its record existed a moment ago.
@@ -95,13 +110,17 @@ class Index:
         return ("ZRANGE", self._name, b"[" + start, b"(" + member(prefix) + BEGUN, "BYLEX", "LIMIT", 0, limit)
 
     def _change(self, existing: Mapping[str, bool]) -> bool:
-        """Adds or removes the keys' entries, and returns whether that changed the index."""
+        """Adds or removes the keys' entries, and returns whether that changed the index of ids.
+
+        An erasure may have taken a new record's change out of the other index, so that is noted again.
+        """
         commands: list[Command] = []
-        if added := [part for key, exists in existing.items() if exists for part in (0, member(key))]:
-            commands.append(("ZADD", self._name, *added))
+        if added := [member(key) for key, exists in existing.items() if exists]:
+            for name, score in (self._name, 0), (self._names.changes, now_ms()):
+                commands.append(("ZADD", name, *(part for one in added for part in (score, one))))
         if removed := [member(key) for key, exists in existing.items() if not exists]:
-            commands.append(("ZREM", self._name, *removed))
-        return any(self._run(*commands))
+            commands += ("ZREM", self._name, *removed), ("ZREM", self._names.changes, *removed)
+        return any(self._run(*commands)[::2])
 
     def _run(self, *commands: Command) -> list[Any]:
         return checked(self._nodes.run([self._name] * len(commands), commands)) if commands else []

@@ -12,6 +12,7 @@ class Names:
     def __init__(self, prefix: str) -> None:
         self._prefix = _escaped(prefix)
         self.index = self._prefix + b"{ids}"  # no record has this name, since their braces are escaped
+        self.changes = self.index + b"changes"  # the same braces put it on the same node
 
     def of(self, key: str) -> bytes:
         return self._prefix + _escaped(key)
@@ -30,7 +31,7 @@ def scan(nodes: Nodes, names: Names, prefix: str) -> Generator[list[str], None, 
                 while cursor != b"0":
                     connection.send_command("SCAN", cursor or 0, "MATCH", pattern, "COUNT", STEP)
                     cursor, page = connection.read_response()
-                    yield [names.key(name) for name in page if name != names.index]
+                    yield [names.key(name) for name in page if not name.startswith(names.index)]
 
 
 def _escaped(key: str) -> bytes:

@@ -99,10 +99,15 @@ def _exchange(
             connection.send_packed_command([b"".join(map(pack_command, commands))], check_health=False)
         replies = {pool: [_receive(connections[pool]) for _ in share] for pool, share in shares.items()}
         trailers = {pool: _receive(connections[pool]) for pool in shares if trailer}
-        if durability:  # a script replies with a number, and so does ZADD
-            writers = {pool: connections[pool] for pool in shares if int in map(type, replies[pool])}
+        if durability:
+            writers = {pool: connections[pool] for pool in shares if any(map(_has_run, replies[pool]))}
             durability.after(writers, trailers)
     return replies
+
+
+def _has_run(reply: Any) -> bool:
+    """Whether a write got past redirections and refusals. `OK` is only the reply to ASKING."""
+    return reply != b"OK" and not isinstance(reply, ResponseError)
 
 
 def _may_be_replaced(reply: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The Lua scripts that write records. KEYS[1] is the record's hash, whose version is in `_v`."""
+"""The Lua scripts that write records. A record is a hash, whose version is in `_v`."""
 
 from hashlib import sha1
 
@@ -13,64 +13,95 @@ local function touch()
 end
 """
 
-# ARGV: expected version, lifetime in ms or '', index of the last value, then '_v', version, name, value, ...
-# and the names to remove. If KEYS[2] is given, it is the index, and the record's entry in it comes last.
-# It returns 0 for a version that was not expected, 1 once it has written, and 2 if that was done before.
+REFUSED, WRITTEN, FOUND = b"012"
+"""WRITE returns one of these bytes for each record. FOUND means that it had the new version already."""
+
+# KEYS: the records, and on a single server then the indexes of ids and of changes.
+# ARGV: how many records there are, and '1' if they are to be written only if all can be. Then for each: the
+# expected version, the number of arguments for HSET, the number of further ones, and those arguments. HSET's
+# begin with '_v' and the new version. The further ones, if any, are the lifetime in ms, the record's entry in
+# the index of ids, a name and a time for the index of changes, and the fields to remove. Each may be ''.
+# An erasure always has the further ones, which tells it from a check that there is no record.
 WRITE = (
     _TOUCH
     + b"""
-local key, last, version = KEYS[1], tonumber(ARGV[3]), ARGV[5]
-local entry = KEYS[2] and table.remove(ARGV)
+local count = tonumber(ARGV[1])
+local ids, changes = KEYS[count + 1], KEYS[count + 2]
+local starts, results, versions, refused, wrote = {3}, {}, {}, false, false
+for i = 1, count do
+  local key, at = KEYS[i], starts[i]
+  local current, version = versions[key] or redis.call('HGET', key, '_v') or '', ARGV[at + 4]
+  if current == version and (version ~= '' or ARGV[at + 2] == '0') then results[i] = '2'
+  elseif current == ARGV[at] or current == version then results[i], versions[key] = '1', version
+  else results[i], refused = '0', true end
+  starts[i + 1] = at + 3 + ARGV[at + 1] + ARGV[at + 2]
+end
+if refused and ARGV[2] == '1' then return string.rep('0', count) end
 
-local current = redis.call('HGET', key, '_v') or ''
-if current ~= version and current ~= ARGV[1] then return 0 end
-if version == '' then
-  if redis.call('DEL', key) == 0 then touch() end -- it erases even a hash that has lost its version
-  if entry then redis.call('ZREM', KEYS[2], entry) end
-  return 1
-end
-if current == version then
-  touch()
-  return 2
-end
-
-local function apply(command, from, to)
-  for i = from, to, 2000 do -- unpack fails near 8,000 values
-    local reply = redis.pcall(command, key, unpack(ARGV, i, math.min(i + 1999, to)))
-    if type(reply) == 'table' then return reply end
-  end
-end
 local function growth()
   local bytes = 0
-  for i = 4, last, 2 do bytes = bytes + #ARGV[i + 1] - redis.call('HSTRLEN', key, ARGV[i]) end
-  for i = last + 1, #ARGV do bytes = bytes - redis.call('HSTRLEN', key, ARGV[i]) end
+  for i = 1, count do
+    local more = starts[i] + 3 + ARGV[starts[i] + 1]
+    if results[i] == '1' then
+      for at = starts[i] + 3, more - 1, 2 do
+        bytes = bytes + #ARGV[at + 1] - redis.call('HSTRLEN', KEYS[i], ARGV[at])
+      end
+      for at = more + 4, starts[i + 1] - 1 do bytes = bytes - redis.call('HSTRLEN', KEYS[i], ARGV[at]) end
+    end
+  end
   return bytes
 end
 
--- The entry comes first, so that a failure hides no record from a listing.
-if entry then redis.call('ZADD', KEYS[2], 0, entry) end
 -- A full server refuses only a script's first write, so nothing is left half done.
-local failure = apply('HSET', 4, last)
-if failure and string.find(failure.err, 'OOM') and growth() <= 0 then
-  redis.call('HDEL', key, '_') -- removes nothing, and is a first write that a full server allows
-  failure = apply('HSET', 4, last)
+local function call(...)
+  if not wrote then
+    wrote = true
+    local reply = redis.pcall(...)
+    if type(reply) ~= 'table' then return reply end
+    if string.find(reply.err, 'OOM') and growth() <= 0 then touch() end
+  end
+  return redis.call(...)
 end
-failure = failure or apply('HDEL', last + 1, #ARGV)
-if failure then return failure end
-if ARGV[2] ~= '' then redis.call('PEXPIRE', key, ARGV[2]) end
-return 1
+local function apply(command, key, from, to)
+  for at = from, to, 2000 do -- unpack fails near 8,000 values
+    call(command, key, unpack(ARGV, at, math.min(at + 1999, to)))
+  end
+end
+
+for i = 1, count do
+  local key, at, stop = KEYS[i], starts[i], starts[i + 1]
+  local more = at + 3 + ARGV[at + 1]
+  if results[i] == '1' and ARGV[at + 4] == '' then
+    touch()
+    call('DEL', key) -- even a hash that has lost its version
+    if ids and more < stop then
+      call('ZREM', ids, ARGV[more + 1])
+      call('ZREM', changes, ARGV[more + 1])
+      if ARGV[more + 2] ~= '' then call('ZADD', changes, 'GT', ARGV[more + 3], ARGV[more + 2]) end
+    end
+  elseif results[i] == '1' and more == stop then
+    apply('HSET', key, at + 3, more - 1)
+  elseif results[i] == '1' then
+    -- The indexes come first, so that a failure hides no record and no change.
+    if ids and ARGV[more + 1] ~= '' then call('ZADD', ids, 0, ARGV[more + 1]) end
+    if ids and ARGV[more + 2] ~= '' then call('ZADD', changes, 'GT', ARGV[more + 3], ARGV[more + 2]) end
+    apply('HSET', key, at + 3, more - 1)
+    apply('HDEL', key, more + 4, stop - 1)
+    if ARGV[more] ~= '' then call('PEXPIRE', key, ARGV[more]) end
+  end
+end
+if not wrote then touch() end
+return table.concat(results)
 """
 )
 
-# ARGV: a version. It returns whether the record still has it.
-CONFIRM = (
-    _TOUCH
-    + b"""
-if (redis.call('HGET', KEYS[1], '_v') or '') ~= ARGV[1] then return 0 end
-touch()
+# For a Cluster's index of changes, in KEYS[1]. ARGV: time, name, ... It works on a full server too, since an
+# erasure must.
+NOTE = b"""
+redis.call('ZREM', KEYS[1], '')
+for at = 1, #ARGV, 2 do redis.call('ZADD', KEYS[1], 'GT', ARGV[at], ARGV[at + 1]) end
 return 1
 """
-)
 
 # For `ping`: runs the commands that a write uses, on a key that holds nothing before or after.
 PROBE = (

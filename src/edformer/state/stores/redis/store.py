@@ -1,10 +1,9 @@
-"""Records in Redis: each is one hash, with its version in `_v`. One HMGET reads it, one script writes it."""
+"""Records in Redis: each is one hash, with its version in `_v`. One script writes any number of them."""
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import compress
 from typing import Any
 
 from redis import exceptions
@@ -15,8 +14,8 @@ from edformer.state.stores.redis.index import Index, member
 from edformer.state.stores.redis.info import IN_A_CLUSTER, Info
 from edformer.state.stores.redis.keys import Names, scan
 from edformer.state.stores.redis.nodes import FAILURES, Command, Nodes, borrow, checked
-from edformer.state.stores.redis.scripts import CONFIRM, PROBE, PROBE_SHA, WRITE, WRITE_SHA
-from edformer.state.stores.store import ABSENT, ORDERED, Found, Read, Record, Write
+from edformer.state.stores.redis.scripts import PROBE, PROBE_SHA, REFUSED, WRITE, WRITE_SHA, WRITTEN
+from edformer.state.stores.store import ABSENT, CHECK, ORDERED, Found, Read, Record, Write
 
 INDEXING_SECONDS = 5  # the longest that a listing may spend on rebuilding a missing index
 
@@ -48,6 +47,7 @@ class RedisStore:
         self._index = Index(nodes, self._names)
         self._name = name
         self._secrets = secrets
+        self.is_atomic = not nodes.sharded
 
     def check_servers(self, writing: bool) -> None:
         """Refuses servers that are set up wrongly. One that is down now is checked when it is written to."""
@@ -82,19 +82,14 @@ class RedisStore:
             records.append(Record(fields.pop("_v", ABSENT), fields))
         return records
 
-    def write(self, writes: Sequence[Write]) -> list[bool]:
+    def write(self, writes: Sequence[Write], together: bool = False) -> list[bool]:
+        if not writes:
+            return []
         with self._reporting():
-            if self._nodes.sharded and any(map(_changes_index, writes)):
-                return self._write_apart_from_index(writes)
-            return list(map(bool, self._write(writes, self._names.index)))
-
-    def confirm(self, versions: Mapping[str, bytes]) -> list[bool]:
-        names = list(map(self._names.of, versions))
-        commands = [("EVAL", CONFIRM, 1, *pair) for pair in zip(names, versions.values(), strict=True)]
-        with self._reporting():
-            return (
-                list(map(bool, checked(self._nodes.run(names, commands, self._durability)))) if names else []
-            )
+            if self.is_atomic:
+                return [result != REFUSED for result in self._write([writes], together)]
+            assert not together
+            return [result != REFUSED for result in self._write_apart_from_index(writes)]
 
     def purge(self, traces: Sequence[bytes]) -> None:
         self.ping()  # Redis's files are out of reach, so only wait until all replicas have the changes
@@ -112,6 +107,10 @@ class RedisStore:
             raise Conflict(f"{self._name} has no complete index of its learners: run `edformer migrate`")
         return keys
 
+    def changed_since(self, time: int) -> list[tuple[str, int]]:
+        with self._reporting():
+            return self._index.changed_since(time)
+
     def rebuild_index(self) -> None:
         with self._reporting():
             self._index.rebuild(math.inf)
@@ -127,33 +126,41 @@ class RedisStore:
     def close(self) -> None:
         self._nodes.close()
 
-    def _write(self, writes: Sequence[Write], index: bytes | None) -> list[int]:
-        """Runs WRITE for each. With an `index`, a write that makes or erases a record updates its entry."""
-        names = [self._names.of(write.key) for write in writes]
-        replies: list[Any] = [None] * len(writes)
+    def _write(self, batches: Sequence[Sequence[Write]], together: bool = False) -> bytes:
+        """Runs WRITE once for each batch, and returns a byte for each write."""
+        indexes = [self._names.index, self._names.changes] if self.is_atomic else []
+        names = [[self._names.of(write.key) for write in batch] for batch in batches]
+        arguments = [
+            (len(own) + len(indexes), *own, *indexes, len(own), int(together), *_script_arguments(batch))
+            for own, batch in zip(names, batches, strict=True)
+        ]
+        replies: list[Any] = [None] * len(batches)
 
         def send(places: Sequence[int], script: Command) -> None:
-            commands = [(*script, *_script_arguments(names[i], writes[i], index)) for i in places]
-            received = self._nodes.run([names[i] for i in places], commands, self._durability)
+            commands = [script + arguments[i] for i in places]
+            received = self._nodes.run([names[i][0] for i in places], commands, self._durability)
             for i, reply in zip(places, received, strict=True):
                 replies[i] = reply
 
-        if writes:
-            send(range(len(writes)), ("EVALSHA", WRITE_SHA))
+        send(range(len(batches)), ("EVALSHA", WRITE_SHA))
         # A server forgets its scripts when it restarts. EVAL runs the script and teaches it again.
         if again := [i for i, reply in enumerate(replies) if type(reply) is exceptions.NoScriptError]:
             send(again, ("EVAL", WRITE))
-        return checked(replies)
+        return b"".join(checked(replies))
 
-    def _write_apart_from_index(self, writes: Sequence[Write]) -> list[bool]:
+    def _write_apart_from_index(self, writes: Sequence[Write]) -> bytes:
         """Adds index entries before their records and removes them after, so a crash hides no record."""
-        self._index.add(
-            [write.key for write in filter(_changes_index, writes) if write.version], self._durability
+        new = [write.key for write in writes if write.version and _changes_index(write)]
+        self._index.add(new, [write.noted for write in writes if write.noted], self._durability)
+        results = self._write([[write] for write in writes])
+        self._index.settle(
+            {
+                write.key: write.version != ABSENT
+                for write, result in zip(writes, results, strict=True)
+                if result == WRITTEN and _changes_index(write)
+            }
         )
-        replies = self._write(writes, None)
-        applied = filter(_changes_index, compress(writes, [reply == 1 for reply in replies]))
-        self._index.settle({write.key: write.version != ABSENT for write in applied})
-        return list(map(bool, replies))
+        return results
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -170,19 +177,24 @@ class RedisStore:
 
 
 def _changes_index(write: Write) -> bool:
-    return ABSENT in (write.expected, write.version) and write.key.startswith(ORDERED)
+    key, expected, version, fields, *_ = write
+    return not (expected and version) and fields is not CHECK and key.startswith(ORDERED)
 
 
-def _script_arguments(name: bytes, write: Write, index: bytes | None) -> Command:
-    pairs: list[str | bytes] = ["_v", write.version]
-    removed = []
-    for field, value in write.fields.items():
-        if value is None:
-            removed.append(field)
-        else:
-            pairs += field, value
-    lifetime = "" if write.lifetime is None else math.ceil(write.lifetime * 1000)
-    arguments = (write.expected, lifetime, 3 + len(pairs), *pairs, *removed)
-    if index and _changes_index(write):
-        return ("2", name, index, *arguments, member(write.key))
-    return ("1", name, *arguments)
+def _script_arguments(writes: Sequence[Write]) -> list[Any]:
+    arguments: list[Any] = []
+    for write in writes:
+        key, expected, version, fields, lifetime, noted = write
+        pairs: list[str | bytes] = ["_v", version]
+        more: list[Any] = []
+        for field, value in fields.items():
+            if value is None:
+                more.append(field)
+            else:
+                pairs += field, value
+        if (more or lifetime or noted or not (expected and version)) and fields is not CHECK:
+            name, time = noted or ("", "")
+            entry = member(key) if _changes_index(write) else ""
+            more = [math.ceil(lifetime * 1000) if lifetime else "", entry, member(name), time, *more]
+        arguments += expected, len(pairs), len(more), *pairs, *more
+    return arguments

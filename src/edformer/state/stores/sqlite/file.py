@@ -6,8 +6,9 @@ from pathlib import Path
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from edformer.errors import EdFormerError, NewerFormat
+from edformer.migrations.sqlite_files import upgrade
 
-FORMAT = 1
+FORMAT = 2
 LOG_BYTES = 4 << 20  # a longer write-ahead log is due for a checkpoint, and is cut back to this after it
 _OLDEST_SQLITE = 3, 32  # the first with iif()
 _APPLICATION = int.from_bytes(b"EdFm")
@@ -19,6 +20,11 @@ _SCHEMA = (
     "CREATE TABLE fields (key BLOB NOT NULL, name TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (key, name))",
     "CREATE TRIGGER erase AFTER DELETE ON records BEGIN DELETE FROM fields WHERE key = old.key; END",
     f"PRAGMA application_id = {_APPLICATION}",
+)
+_INDEX_OF_CHANGES = (
+    "CREATE TABLE changes (name BLOB PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID",
+    "CREATE INDEX changes_by_time ON changes (time)",
+    "CREATE TRIGGER unnote AFTER DELETE ON records BEGIN DELETE FROM changes WHERE name = old.key; END",
     f"PRAGMA user_version = {FORMAT}",
 )
 
@@ -45,11 +51,13 @@ def connect(path: Path, timeout: float, create: bool) -> sqlite3.Connection:
     uri = f"{path.as_uri()}?mode=rw"
     connection = sqlite3.connect(uri, timeout, isolation_level=None, check_same_thread=False, uri=True)
     try:
-        if _is_empty(connection, path):
+        if not (version := _version(connection, path)):
             if not create:
                 raise EdFormerError(f"cannot open the store {path}: the file is empty")
             _create(connection, path)
         _use_wal(connection, timeout)
+        if 0 < version < FORMAT:
+            upgrade(connection, _INDEX_OF_CHANGES)
         connection.executescript(f"""
             PRAGMA secure_delete = ON;
             PRAGMA temp_store = MEMORY;
@@ -63,7 +71,8 @@ def connect(path: Path, timeout: float, create: bool) -> sqlite3.Connection:
     return connection
 
 
-def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
+def _version(connection: sqlite3.Connection, path: Path) -> int:
+    """The version of the file's format, or 0 if it is empty."""
     try:
         application, version, objects = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
@@ -73,19 +82,19 @@ def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
             raise EdFormerError(f"{path} is not an EdFormer store: it is no SQLite database") from None
         raise
     if not (application or version or objects):
-        return True
+        return 0
     if application != _APPLICATION:
         raise EdFormerError(f"{path} is not an EdFormer store: it is another program's SQLite database")
     if version > FORMAT:
         raise NewerFormat(str(path), version, FORMAT)
-    return False
+    return int(version)
 
 
 def _create(connection: sqlite3.Connection, path: Path) -> None:
     with connection:
         connection.execute("BEGIN IMMEDIATE")
-        if _is_empty(connection, path):  # another process may have been first
-            for statement in _SCHEMA:
+        if not _version(connection, path):  # another process may have been first
+            for statement in *_SCHEMA, *_INDEX_OF_CHANGES:
                 connection.execute(statement)
 
 

@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from edformer.state.stores.sqlite.connections import Connections
-from edformer.state.stores.sqlite.file import FORMAT, LOG_BYTES
+from edformer.state.stores.sqlite.file import LOG_BYTES
 from edformer.state.stores.store import ABSENT, Found, Read, Record, Write
 
 RESERVE = 16 << 20
@@ -51,6 +51,7 @@ _REMOVE = """
     DELETE FROM fields WHERE rowid IN
     (SELECT fields.rowid FROM (VALUES {}) CROSS JOIN fields ON key = column1 AND name = column2)
 """
+_NOTE = "INSERT INTO changes VALUES {} ON CONFLICT (name) DO UPDATE SET time = max(time, excluded.time)"
 _SWEEP = "DELETE FROM records WHERE key IN (SELECT key FROM records WHERE expires <= ? LIMIT ?)"
 _KEYS = """
     SELECT key FROM records WHERE key >= ? AND key < ? AND (expires IS NULL OR expires > ?)
@@ -59,6 +60,8 @@ _KEYS = """
 
 
 class SQLiteStore:
+    is_atomic = True
+
     def __init__(self, path: Path, timeout: float, sync_commits: bool, create: bool) -> None:
         self._path, self._timeout, self._sync_commits = path, timeout, sync_commits
         self._connections = Connections(path, timeout, create)
@@ -73,30 +76,25 @@ class SQLiteStore:
         with self._connections.borrow() as connection:
             return [_read_whole(connection, key, time.time()) for key in keys]
 
-    def write(self, writes: Sequence[Write]) -> list[bool]:
+    def write(self, writes: Sequence[Write], together: bool = False) -> list[bool]:
         if not writes:
             return []
-        with self._transaction(sync=any(write.lifetime is None for write in writes)) as connection:
+        with self._transaction() as connection:
             now = time.time()
             changes = _Changes(connection, [_encode(write.key) for write in writes], now)
             results = [changes.add(write) for write in writes]
+            if together and not all(results):
+                return [False] * len(writes)
             connection.execute(_SWEEP, (now, 2 * len(writes) + 16))  # removes more than a write can add
-            most_pages = _pages(connection) if shutil.disk_usage(self._path).free < RESERVE else None
+            is_limited = (
+                any(write.version for write in writes) and shutil.disk_usage(self._path).free < RESERVE
+            )
+            most_pages = _pages(connection) if is_limited else None
             changes.save()
             if most_pages is not None and _pages(connection) > most_pages:
                 cause = f"it is full (under {RESERVE >> 20} MiB of its disk is free)"
                 raise self._connections.unavailable(cause)
             return results
-
-    def confirm(self, versions: Mapping[str, bytes]) -> list[bool]:
-        with self._connections.borrow() as connection:
-            rows = _execute(connection, _VERSIONS, [(_encode(key),) for key in versions])
-        if any(expires for _, _, expires in rows):  # only expiring records can be unsynced
-            with self._transaction() as connection:
-                connection.execute(f"PRAGMA user_version = {FORMAT}")  # a commit syncs only if it writes
-        now = time.time()
-        found = {key: version for key, version, expires in rows if expires is None or expires > now}
-        return [found.get(_encode(key), ABSENT) == version for key, version in versions.items()]
 
     def purge(self, traces: Sequence[bytes]) -> None:
         """SQLite zeroes deleted rows, but the log still has their earlier pages, so it is emptied too."""
@@ -131,6 +129,11 @@ class SQLiteStore:
             page = connection.execute(_KEYS, (start, end, time.time(), limit)).fetchall()
         return [key.decode("utf-8", "surrogatepass") for (key,) in page]
 
+    def changed_since(self, time: int) -> list[tuple[str, int]]:
+        with self._connections.borrow() as connection:
+            rows = connection.execute("SELECT name, time FROM changes WHERE time >= ?", (time,)).fetchall()
+        return [(name.decode("utf-8", "surrogatepass"), moment) for name, moment in rows]
+
     def rebuild_index(self) -> None:
         """SQLite keeps its keys in order itself."""
 
@@ -153,11 +156,11 @@ class SQLiteStore:
             self._writing.release()
 
     @contextmanager
-    def _transaction(self, sync: bool = True) -> Iterator[sqlite3.Connection]:
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         with self._turn() as connection:
             if self._connections.log.stat().st_size > LOG_BYTES:
                 self._checkpoint(connection)
-            connection.execute(f"PRAGMA synchronous = {'FULL' if sync and self._sync_commits else 'NORMAL'}")
+            connection.execute(f"PRAGMA synchronous = {'FULL' if self._sync_commits else 'NORMAL'}")
             with connection:
                 connection.execute("BEGIN IMMEDIATE")
                 yield connection
@@ -193,6 +196,7 @@ class _Changes:
         self._versions: dict[bytes, bytes] = {}
         self._erased: set[bytes] = set()
         self._written: dict[bytes, Write] = {}
+        self._noted: list[tuple[bytes, int]] = []
         for key, version, expires in _execute(connection, _VERSIONS, [(key,) for key in keys]):
             if expires is None or expires > now:
                 self._versions[key] = version
@@ -207,6 +211,8 @@ class _Changes:
         if current != write.expected:
             return False
         self._versions[key] = write.version
+        if write.noted:
+            self._noted.append((_encode(write.noted[0]), write.noted[1]))
         earlier = self._written.pop(key, None)
         if write.version == ABSENT:
             self._erased.add(key)
@@ -225,6 +231,7 @@ class _Changes:
         fields = [(key, *field) for key, write in self._written.items() for field in write.fields.items()]
         _execute(self._connection, _ERASE, [(key,) for key in self._erased])
         _execute(self._connection, _STAMP, stamps)
+        _execute(self._connection, _NOTE, self._noted)
         _execute(self._connection, _REMOVE, [field[:2] for field in fields if field[2] is None])
         _execute(self._connection, _SET, [field for field in fields if field[2] is not None])
 

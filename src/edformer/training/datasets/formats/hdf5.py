@@ -80,7 +80,13 @@ class PreparedWriter:
         return log
 
     def finish(
-        self, catalogue: Catalogue, digest: str, has_row_ids: bool, times_mark_answers: bool, notes: list[str]
+        self,
+        catalogue: Catalogue,
+        digest: str,
+        has_row_ids: bool,
+        times_mark_answers: bool,
+        notes: list[str],
+        pass_mark: float | None,
     ) -> None:
         _store_json(self._file, "notes", [note.encode(errors="replace").decode() for note in notes])
         _store_json(self._file, "catalogue", catalogue.to_json())
@@ -91,6 +97,7 @@ class PreparedWriter:
             has_row_ids=has_row_ids,
             times_mark_answers=times_mark_answers,
             event_count=self._events,
+            **({} if pass_mark is None else {"pass_mark": pass_mark}),
         )
 
 
@@ -128,6 +135,7 @@ class PreparedDataset:
             self.block_count = len(file["blocks"])
             attributes = file.attrs if file.attrs["version"] == VERSION else converted_attributes(file.attrs)
             self.times_mark_answers = bool(attributes["times_mark_answers"])
+            self.pass_mark = float(attributes["pass_mark"]) if "pass_mark" in attributes else None
             self.holds_notes = bool(attributes.get("holds_notes", True))
             stored = _load_json(file, "notes") if self.holds_notes else []
         for note in stored:

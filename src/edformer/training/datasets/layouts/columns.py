@@ -11,6 +11,8 @@ from edformer.training.datasets.options import TimeUnit
 
 POSITION = "edformer_position"
 """Marks a file that EdFormer wrote: this column orders each history, and nothing is tidied or guessed."""
+REMOVED = "edformer_removed"
+"""Marks a file of changes. A row that has it set voids all that was exported of its learner before."""
 FILE_NAME = "(name_of_the_file)"
 """The header of the column that is added, with the file's name, when a whole file is one learner's."""
 

@@ -8,6 +8,7 @@ from edformer.training.datasets.formats.chunks import HEADER_SEARCH, Heading
 from edformer.training.datasets.layouts.columns import (
     LOG_HEADERS,
     POSITION,
+    REMOVED,
     Vocabulary,
     describe,
     plain,
@@ -40,7 +41,14 @@ class Fields:
 
     @classmethod
     def of(cls, heading: Heading, vocabulary: Vocabulary, options: ReadOptions) -> "Fields":
+        if REMOVED in heading.names:
+            raise EdFormerError(
+                f"{heading.place}: this is a file of changes, from export --since, and no whole log: "
+                "export again without --since"
+            )
         columns = vocabulary.find(heading.names, heading.place)
+        if POSITION in heading.names:  # an export has the times that follow from it, and keeps it as a detail
+            columns.pop("elapsed", None)
         for field in ("learner", "content"):
             if field not in columns:
                 raise _lacking(field, heading, vocabulary)

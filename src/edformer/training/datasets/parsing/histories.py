@@ -10,11 +10,14 @@ from edformer.model.blocks import container_of_events, prior_elapsed
 from edformer.model.events import NO_TIME, QUESTION, Events, Log, blank_events
 from edformer.model.ids import FIRST_HASHED, NO_ID, code_of
 from edformer.training.datasets.layouts.fields import Fields
+from edformer.training.datasets.parsing.details import details_of
 from edformer.training.datasets.parsing.order import INDEX
 from edformer.training.datasets.parsing.times import TIME
 
 
-def to_log(rows: pl.DataFrame, fields: Fields, moments: Callable[[int], None] | None) -> Log:
+def to_log(
+    rows: pl.DataFrame, fields: Fields, moments: Callable[[int], None] | None, with_details: bool
+) -> Log:
     """If `moments` is given, answers at one time become a container, and it is called with their count."""
     runs = rows["learner"].rle().struct.unnest()
     offsets = np.concatenate([[0], np.cumsum(runs["len"].to_numpy(), dtype=np.int64)])
@@ -38,7 +41,9 @@ def to_log(rows: pl.DataFrame, fields: Fields, moments: Callable[[int], None] | 
         events["prior_elapsed"] = rows["prior_elapsed"].fill_null(np.nan).to_numpy()
     elif "elapsed" in rows:
         events["prior_elapsed"] = prior_elapsed(events, offsets, rows["elapsed"].to_numpy())
-    return Log(runs["value"].to_list(), offsets, events, names)
+    return Log(
+        runs["value"].to_list(), offsets, events, names, details_of(rows, events) if with_details else None
+    )
 
 
 def _join_moments(events: Events, offsets: NDArray[np.int64]) -> int:

@@ -17,6 +17,8 @@ _NOTHING = FeatureSettings(True, False, False, False, False, False)
 def feature_settings(dataset: Dataset, current_gap: bool, base: FeatureSettings | None) -> FeatureSettings:
     """The settings with every signal that the log has, or that the model to fine-tune, `base`, had."""
     settings = replace(base or _NOTHING, current_gap=current_gap)
+    if dataset.pass_mark is not None and 0 < dataset.pass_mark <= 1:  # or it is not on the scale of scores
+        settings = replace(settings, pass_mark=dataset.pass_mark)
     for log in blocks(dataset):
         seen = {name: True for name, found in _signals(log).items() if found}
         longest = max(int(_gaps(log).max(initial=0)), settings.longest_gap or 0)

@@ -8,10 +8,11 @@ from edformer.cli import export, import_
 from edformer.client.http import Client
 from edformer.client.replay import replay
 from edformer.errors import Conflict, Damaged, EdFormerError
+from edformer.state.exporting import export_logs
+from edformer.state.importing import import_log
 from edformer.state.removal import remove_event
-from edformer.state.repository import Repository
+from edformer.state.residents import Residents
 from edformer.state.stores.urls import open_store
-from edformer.state.transfer import export_logs, import_log
 from edformer.training.datasets.log_files import LogFiles
 from edformer.training.datasets.source import open_log
 from tests.harness.histories import fill, harm, invented
@@ -86,11 +87,11 @@ def test_a_log_that_contradicts_the_store_imports_nothing(store, store_url, tmp_
 def test_export_names_a_damaged_learner_and_fails_and_import_refuses_them(store, store_url, tmp_path, capsys):
     for learner in "678":
         fill(store, learner, *invented(300))
-    harm(store, "u:7", "c1", lambda value: value[:-3])
+    harm(store, "u:7", "s0", lambda value: value[:-3])
     with pytest.raises(Damaged, match=r"the export is incomplete.* damaged: 1"):
         export.command(tmp_path / "out.csv", store_url)
     skipped, summary = capsys.readouterr().err.splitlines()
-    assert skipped.startswith("Skipped learner '7': the learner's stored history is damaged: field c1")
+    assert skipped.startswith("Skipped learner '7': the learner's stored history is damaged: its log")
     assert "600 events of 2 learners" in summary
     assert open_log(tmp_path / "out.csv").block(0).learners == ["6", "8"]
     with pytest.raises(Damaged, match="learner '7'"):
@@ -101,7 +102,7 @@ def test_a_store_whose_events_were_all_removed_replaces_no_export(store, store_u
     fill(store, "7", *invented(1))
     export.command(out := tmp_path / "out.csv", store_url)
     before = out.read_bytes()
-    remove_event(Repository(store), "7", 0, 100)
+    remove_event(store, Residents(store), "7", 0)
     with pytest.raises(EdFormerError, match="no learners"):
         export.command(out, store_url)
     assert out.read_bytes() == before

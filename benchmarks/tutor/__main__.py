@@ -5,11 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.tutor import cost, real, simulated
-from benchmarks.tutor.models import trained_on
-from edformer import Predictor
+from benchmarks.tutor.models import in_memory, trained_on
+from benchmarks.tutor.pupils import KINDS
 
 PARTS = "real", "practice", "placement", "cost"
-PRACTISING, PLACED = 200, 400  # simulated learners
+PUPILS = 200  # of each kind
 
 
 def main() -> None:
@@ -23,22 +23,22 @@ def main() -> None:
         data, folder = arguments.data, Path(arguments.keep or scratch)
         folder.mkdir(parents=True, exist_ok=True)
         if "real" in arguments.parts:
-            for name in "cloze", "algebra", "statics":
+            for name in "cloze", "algebra", "statics", "ednet":
                 model, learners = (
                     trained_on(name, data, folder / name),
                     real.learners_of(name, data, arguments.validation),
                 )
-                real.mastery(name, model, learners)
+                real.skills(name, model, learners)
+                real.forecasts(name, model, learners)
                 if name == "cloze":
                     real.returns(name, model, learners)
-        if {"practice", "placement"} & set(arguments.parts):
-            model, bank = simulated.model_and_bank(folder)
-            first = PLACED * arguments.validation
-            with Predictor(model) as predictor:
-                if "practice" in arguments.parts:
-                    simulated.Trial(predictor, bank, range(first, first + PRACTISING)).practice()
-                if "placement" in arguments.parts:
-                    simulated.Trial(predictor, bank, range(first, first + PLACED)).placement()
+        seeds = range(PUPILS * arguments.validation, PUPILS * (1 + arguments.validation))
+        for name in KINDS if "practice" in arguments.parts else ():
+            with in_memory(simulated.model_of(name, folder)) as predictor:
+                simulated.Trial(predictor, name, seeds).practice()
+        if "placement" in arguments.parts:
+            with in_memory(simulated.model_of("gradual", folder)) as predictor:
+                simulated.Trial(predictor, "gradual", seeds).placement()
         if "cost" in arguments.parts:
             cost.as_the_catalogue_grows(data, folder)
 

@@ -1,6 +1,6 @@
 """On real learners whom the model never met: do their later answers bear out what was said of them?"""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -9,20 +9,23 @@ from typing import Any
 import numpy as np
 
 from benchmarks.accuracy.cases import CASES
+from benchmarks.tutor.models import in_memory
 from edformer import Predictor
 from edformer.client.replay import outcomes_of, rows_of
 from edformer.model.blocks import joined, learner_range
 from edformer.model.dataset import blocks
-from edformer.model.events import Log, answered, container_starts
+from edformer.model.events import NO_TIME, Log, answered, container_starts
 from edformer.model.folder.contents import read_folder
-from edformer.service.tutoring.curriculum import Curriculum
-from edformer.service.tutoring.forgetting import DAY
+from edformer.model.ids import id_of
+from edformer.model.skills.curriculum import Curriculum
+from edformer.model.skills.tracing import DAY, HOUR, RECENT_ANSWERS
 from edformer.training.datasets.source import open_log
 from edformer.training.fit.data.split import split_learners
 from loadtest.speed.report import report
 
 CUTS = 0.1, 0.3, 0.5, 0.7, 0.9  # of each learner's history
 RETURN = 2 * DAY
+TEST = 20  # answers
 
 
 def learners_of(name: str, data: Path, validation: bool) -> list[Log]:
@@ -63,45 +66,94 @@ def _curriculum(model: Path) -> Curriculum:
     return Curriculum(folder.vocabulary, folder.catalogue)
 
 
-def mastery(name: str, model: Path, learners: list[Log]) -> None:
-    curriculum, outcomes, counts = (
-        _curriculum(model),
-        defaultdict[str, list[int]](list),
-        defaultdict[str, int](int),
-    )
-    with Predictor(model) as predictor:
+def _cuts(log: Log) -> list[int]:
+    starts = np.flatnonzero(container_starts(log.events))
+    return [starts[int(share * len(starts))] for share in CUTS]
+
+
+def _time_of(event: Any) -> int | None:
+    return None if event["time"] == NO_TIME else int(event["time"])
+
+
+def skills(name: str, model: Path, learners: list[Log]) -> None:
+    """At each cut, each skill is set against the learner's next answer in it, however much later that came.
+
+    Its status is taken at the cut. Its chance is taken at the time of that answer, from the same history.
+    """
+    curriculum, outcomes, counts = _curriculum(model), defaultdict[str, list[int]](list), Counter[str]()
+    said = []
+    with in_memory(model) as predictor:
         for log in learners:
-            starts, pool = (
-                np.flatnonzero(container_starts(log.events)),
-                curriculum.pool(log.events["content"]),
-            )
-            for cut in _at_cuts(predictor, log, [starts[int(share * len(starts))] for share in CUTS]):
+            pool = curriculum.pool(log.events["content"])
+            for cut in _at_cuts(predictor, log, _cuts(log)):
                 later = (pool.question >= cut) & answered(log.events)[pool.question]
-                skills, firsts = np.unique(pool.skill[later], return_index=True)
-                next_answers = dict(zip(skills, log.events[pool.question[later][firsts]], strict=True))
-                seen = set(pool.skill[(pool.question < cut) & answered(log.events)[pool.question]])
-                for number, state in enumerate(predictor.skills(log.learners[0])["skills"]):
-                    status: str = state["status"]
-                    counts[status if number in seen else f"never tried, but {status}"] += 1
-                    if (answer := next_answers.get(number)) is not None:
-                        outcomes[status].append(answer["outcome"])
-                        if status == "mastered" and (state["due"] is None or answer["time"] < state["due"]):
-                            outcomes["mastered, and not yet due"].append(answer["outcome"])
-    practised = counts["learning"] + counts["mastered"] + counts["due"]
+                numbers, firsts = np.unique(pool.skill[later], return_index=True)
+                states = predictor.skills(log.learners[0])["skills"]
+                counts.update(state["status"] for state in states)
+                counts["stuck"] += sum(state["stuck"] for state in states)
+                for number, answer in zip(numbers, log.events[pool.question[later][firsts]], strict=True):
+                    if number == curriculum.no_skill:
+                        continue
+                    state = then = states[number]
+                    if state["attempts"] and (_time_of(answer) or 0) > (state["last_time"] or 0) + HOUR:
+                        then = predictor.skills(log.learners[0], _time_of(answer))["skills"][number]
+                    said.append((then["chance"], answer["outcome"]))
+                    kinds = [state["status"], *["mastered at that time too"] * (then["status"] == "mastered")]
+                    if state["attempts"] >= RECENT_ANSWERS and state["status"] == "learning":
+                        kinds.append(
+                            "stuck" if state["stuck"] else "learning after ten answers, and not stuck"
+                        )
+                    for kind in kinds:
+                        outcomes[kind].append(answer["outcome"])
     print(f"{name}: {len(learners)} learners, each cut at {len(CUTS)} points")
-    for status, own in sorted(outcomes.items()):
-        report(f"  next answer right, in a skill that is {status}", 100 * np.mean(own), f"% of {len(own)}")
-    for status in "mastered", "due":
-        report(f"  practised skills that are {status}", 100 * counts[status] / practised, f"% of {practised}")
-    never = counts["never tried, but mastered"] + counts["never tried, but due"]
-    untried = counts["never tried, but unseen"] + never
-    print(f"  skills never tried that are mastered or due: {never} of {untried}")
+    for kind, own in sorted(outcomes.items()):
+        report(f"  next answer right, in a skill that is {kind}", 100 * np.mean(own), f"% of {len(own)}")
+    practised = counts["learning"] + counts["mastered"] + counts["due"]
+    for kind in "mastered", "due", "stuck":
+        report(f"  practised skills that are {kind}", 100 * counts[kind] / practised, f"% of {practised}")
+    chances, right = np.array(said).T
+    fifths = [np.minimum(chances * 5 // 1, 4) == fifth for fifth in range(5)]
+    pairs = [
+        f"{chances[own].mean():.0%}: {right[own].mean():.0%} of {own.sum()}" for own in fifths if own.any()
+    ]
+    error = sum(abs((chances - right)[own].sum()) for own in fifths) / len(said)
+    report("  mean gap between shown chance and share right", 100 * error, f"points ({', '.join(pairs)})")
+
+
+def forecasts(name: str, model: Path, learners: list[Log]) -> None:
+    """At each cut, the learner's next TEST answers are the test."""
+    rows = []
+    with in_memory(model) as predictor:
+        for log in learners:
+            for cut in _at_cuts(predictor, log, _cuts(log)):
+                past, test = (part[answered(part)] for part in (log.events[:cut], log.events[cut:]))
+                if len(test := test[:TEST]) == TEST and len(past):
+                    questions = [id_of(code, log.names) for code in test["content"].tolist()]
+                    said = predictor.forecast(
+                        log.learners[0], questions, timestamp=_time_of(test[0]), pass_mark=0.6
+                    )
+                    figures = said["expected"], said["low"], said["high"], said["chance_to_pass"]
+                    rows.append((*figures, past["outcome"].mean(), round(test["outcome"].mean(), 4)))
+    expected, low, high, passing, average, real = np.array(rows).T
+    print(f"{name}: {len(rows)} forecasts of {TEST} answers")
+    report(
+        "  the 80% interval holds the result",
+        100 * ((low <= real) & (real <= high)).mean(),
+        f"%, {(high - low).mean():.0%} wide",
+    )
+    report(
+        "  mean error of the forecast",
+        100 * abs(expected - real).mean(),
+        f"points, and {100 * (expected - real).mean():+.1f} on average",
+    )
+    report("  mean error of the learner's own average", 100 * abs(average - real).mean(), "points")
+    report("  mean chance to pass at 60%", 100 * passing.mean(), f"%, and {(real >= 0.6).mean():.0%} passed")
 
 
 def returns(name: str, model: Path, learners: list[Log]) -> None:
     """At each return, the chance of each skill is set against the first answer to it in that sitting."""
     curriculum, pairs, count = _curriculum(model), [], 0
-    with Predictor(model) as predictor:
+    with in_memory(model) as predictor:
         for log in learners:
             times = log.events["time"]
             for cut in _at_cuts(predictor, log, list(1 + np.flatnonzero(np.diff(times) >= RETURN))):

@@ -1,7 +1,6 @@
-"""On simulated learners, whose true chances are known: the intervals, and the policies beside two others."""
+"""On simulated learners, whose truth is known: how much `practice` teaches, and if the intervals hold."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,105 +8,111 @@ import numpy as np
 
 from benchmarks.accuracy.cases import write
 from benchmarks.tutor.models import trained
-from benchmarks.tutor.pupil import Pupil
+from benchmarks.tutor.pupils import KINDS, QUESTIONS, STEPS, Pupil
 from edformer import Predictor
-from edformer.service.settings import DEFAULTS
-from edformer.training.datasets.simulator import TAGS, Array, QuestionBank, simulate
+from edformer.model.blocks import digest_of
+from edformer.model.dataset import LoadedDataset
+from edformer.model.events import Log, blank_events
+from edformer.service.tutoring.requirements import BEGUN
 from loadtest.speed.report import report
 
-STEPS, PLACEMENT_STEPS = 200, 60
-WEAK_SKILLS = TAGS // 5
-Chooser = Callable[[Pupil], int]
+TRAINING_SEEDS = range(1_000_000, 1_000_600)
+LOOKS = 10, 25, 50, 100, 200  # the steps after which the intervals are checked
+PLACEMENT_STEPS = 60
+Policy = Literal["practice", "placement", "random"]
 
 
-def model_and_bank(folder: Path) -> tuple[Path, QuestionBank]:
-    """The skills' requirements are left out: no simulated learner is bound by them."""
-    simulation = simulate(2000, 300_000, seed=0)
-    simulation.catalogue = replace(simulation.catalogue, skills={})
-    write(simulation, folder / "simulated.h5")
-    return trained(folder / "simulated", folder / "simulated.h5"), simulation.bank
+def model_of(name: str, folder: Path) -> Path:
+    """It is trained with the defaults, on a log of pupils who were asked at random."""
+    if not (folder / name).exists():
+        random, events = np.random.default_rng(0), blank_events(len(TRAINING_SEEDS) * STEPS)
+        pupils = map(KINDS[name], TRAINING_SEEDS)
+        rows = [
+            pupil.answer(one) for pupil in pupils for one in random.integers(QUESTIONS, size=STEPS).tolist()
+        ]
+        events[["content", "time", "outcome"]] = [tuple(row.values()) for row in rows]
+        events["row"] = np.arange(len(events))
+        log = Log(list(map(str, TRAINING_SEEDS)), np.arange(0, len(events) + 1, STEPS), events, {})
+        write(LoadedDataset(log, KINDS[name].catalogue(), digest_of([log])), folder / f"{name}.h5")
+    return trained(folder / name, folder / f"{name}.h5")
 
 
 class Trial:
-    """Every way of choosing meets the same learners, from no history."""
+    """Every way of choosing meets the same pupils, from no history."""
 
-    def __init__(self, predictor: Predictor, bank: QuestionBank, seeds: range) -> None:
-        self._predictor, self._bank, self._seeds = predictor, bank, seeds
-        random = np.random.default_rng(seeds.start)
-        self._choosers: dict[str, Chooser] = {
-            "practice": lambda pupil: self._next(pupil, "practice"),
-            "placement": lambda pupil: self._next(pupil, "placement"),
-            "random choice": lambda pupil: int(random.integers(len(bank.tag))),
-            "ranking at 70%": self._ranked,
+    def __init__(self, predictor: Predictor, name: str, seeds: range) -> None:
+        self._predictor, self._name, self._seeds = predictor, name, seeds
+        self._requires = {
+            int(id_): int(one.requires[0]) for id_, one in KINDS[name].catalogue().skills.items()
         }
 
     def practice(self) -> None:
-        mastered, covered = {}, []
-        for name in "practice", "random choice", "ranking at 70%":
-            counts, weak_shares, repeats = [], [], 0
-            for pupil in self._pupils(name):
-                weak = np.isin(self._bank.tag, np.argsort(pupil.skill_chances())[:WEAK_SKILLS])
-                for step in range(1, STEPS + 1):
-                    self._step(pupil, name)
-                    if step in (10, 25, 50, 100, 200):
-                        low, high = self._said(pupil, "low", "high")
-                        covered.append((name, (low <= (truth := pupil.skill_chances())) & (truth <= high)))
-                [status], truly = self._said(pupil, "status"), pupil.skill_chances() >= DEFAULTS.mastery
-                counts.append((truly.sum(), (status == "mastered").sum()))
-                weak_shares.append((weak[pupil.asked].mean(), weak.mean()))
-                repeats += sum(one in pupil.asked[max(0, at - 10) : at] for at, one in enumerate(pupil.asked))
-            mastered[name] = np.array(counts)
-            print(f"{name}: {len(counts)} simulated learners, {STEPS} steps each")
-            held = np.mean([one for chooser, one in covered if chooser == name])
-            report("  the 80% interval holds the true chance", 100 * held, "%")
-            report(
-                "  practice on the weakest fifth of skills",
-                np.divide(*np.mean(weak_shares, 0)),
-                "times its share",
-            )
-            print(f"  questions repeated within ten steps: {repeats}")
-            for column, kind in enumerate(
-                ["whose true chance ends at 0.8 or more", "that end as `mastered`"]
-            ):
-                lead = (mastered["practice"] - mastered[name])[:, column]
-                beside = f"; practice leads by {lead.mean():.2f} ± {2 * lead.std() / len(lead) ** 0.5:.2f}"
-                report(
-                    f"  skills {kind}",
-                    mastered[name][:, column].mean(),
-                    f"of {TAGS}{beside * (name != 'practice')}",
+        held, random = [], np.random.default_rng(0)
+
+        def practised(pupil: Pupil, user_id: str) -> None:
+            self._step(pupil, user_id, "practice")
+            if pupil.step in LOOKS:
+                skills = self._predictor.skills(user_id, pupil.time)["skills"]
+                truths = zip(skills, pupil.skill_chances(pupil.time), strict=True)
+                held.extend(one["low"] <= truth <= one["high"] for one, truth in truths)
+
+        def within_the_rules(pupil: Pupil, user_id: str) -> None:
+            """It takes the best skill that is open and was not the last, and `/next` chooses the question."""
+            worth, requires = pupil.worth(), self._requires
+            if requires:
+                skills = (
+                    self._predictor.skills(f"bound {user_id}", pupil.time)["skills"] if pupil.step else []
                 )
+                for skill, required in requires.items():
+                    is_met = skills and skills[required]["status"] in ("mastered", "due")
+                    if not (is_met or (skills and skills[skill]["attempts"] >= BEGUN)):
+                        worth[skill] = -1
+            worth[pupil.last_skill] = -1
+            self._step(pupil, f"bound {user_id}", "practice", [int(worth.argmax())])
+
+        by_chance = self._results(lambda pupil, _: pupil.answer(int(random.integers(QUESTIONS))))
+        ours = self._results(practised) - by_chance
+        best = self._results(lambda pupil, _: pupil.answer(pupil.best_question())) - by_chance
+        bound = self._results(within_the_rules) - by_chance
+        print(f"{self._name}: {len(self._seeds)} simulated learners, {STEPS} steps each")
+        report("  the test's result after random choice", 100 * by_chance.mean(), "%")
+        for what, gains in ("free", best), ("held to the same variety, requirements and target", bound):
+            share = ours.mean() / gains.mean()
+            margin = 2 * (ours - share * gains).std() / gains.mean() / len(gains) ** 0.5
+            report(f"  what knowing the truth adds, {what}", 100 * gains.mean(), "points")
+            report("    the share of that which practice gets", 100 * share, f"% ±{100 * margin:.0f}")
+        report("  the 80% interval holds the true chance", 100 * np.mean(held), "%")
 
     def placement(self) -> None:
         errors = {}
-        for name in "placement", "random choice":
+        policies: tuple[Policy, ...] = "placement", "random"
+        for policy in policies:
             squares = np.zeros(PLACEMENT_STEPS)
-            for pupil in self._pupils(f"{name}, to place"):
+            for seed in self._seeds:
+                pupil, user_id = KINDS[self._name](seed), f"{policy} {seed}"
                 for step in range(PLACEMENT_STEPS):
-                    self._step(pupil, name)
-                    squares[step] += np.mean((self._said(pupil, "chance")[0] - pupil.skill_chances()) ** 2)
-            errors[name] = np.sqrt(squares / len(self._seeds))
-        print("root mean square error of the skills' chances")
+                    self._step(pupil, user_id, policy)
+                    said = [one["chance"] for one in self._predictor.skills(user_id, pupil.time)["skills"]]
+                    squares[step] += np.mean((said - pupil.skill_chances(pupil.time)) ** 2)
+            errors[policy] = np.sqrt(squares / len(self._seeds))
+        print(f"{self._name}: root mean square error of the skills' chances")
         for count in 15, 30, 45, PLACEMENT_STEPS:
-            error = errors["random choice"][count - 1]
+            error = errors["random"][count - 1]
             reached = np.flatnonzero(errors["placement"] <= error)
             needs = f"after {reached[0] + 1}" if len(reached) else f"not within {PLACEMENT_STEPS}"
             print(f"  {error:.4f} after {count} random questions; with placement, {needs}")
 
-    def _pupils(self, name: str) -> list[Pupil]:
-        return [Pupil(f"{name} {seed}", self._bank, seed) for seed in self._seeds]
+    def _results(self, step: Callable[[Pupil, str], object]) -> np.ndarray:
+        results = []
+        for seed in self._seeds:
+            pupil = KINDS[self._name](seed)
+            for _ in range(STEPS):
+                step(pupil, str(seed))
+            results.append(pupil.result())
+        return np.array(results)
 
-    def _step(self, pupil: Pupil, chooser: str) -> None:
-        pupil.wait()
-        self._predictor.events([pupil.answer(self._choosers[chooser](pupil))])
-
-    def _next(self, pupil: Pupil, policy: Literal["practice", "placement"]) -> int:
-        [chosen] = self._predictor.next(pupil.name, policy=policy, timestamp=pupil.time)["questions"]
-        return int(chosen["content_id"])
-
-    def _ranked(self, pupil: Pupil) -> int:
-        [best] = self._predictor.rank(pupil.name, target=0.7, limit=1, timestamp=pupil.time)["ranking"]
-        return int(best["content_id"])
-
-    def _said(self, pupil: Pupil, *fields: str) -> list[Array]:
-        skills = self._predictor.skills(pupil.name)["skills"]
-        return [np.array([dict(skill)[field] for skill in skills]) for field in fields]
+    def _step(self, pupil: Pupil, user_id: str, policy: Policy, skills: list[int] | None = None) -> None:
+        [chosen] = self._predictor.next(user_id, policy=policy, skills=skills, timestamp=pupil.time)[
+            "questions"
+        ]
+        self._predictor.events([pupil.answer(int(chosen["content_id"])) | {"user_id": user_id}])

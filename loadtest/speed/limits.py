@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from edformer.model.backends.backend import Step
 from edformer.model.backends.options import BackendOptions
 from edformer.model.network.presets import DEFAULT_PRESET
-from edformer.service.engine.engine import Model
+from edformer.service.engine.model import Model
 from loadtest.speed.clients import GROUP
 from loadtest.speed.report import report
 from loadtest.speed.stage import histories, model_for

@@ -19,7 +19,7 @@ import httpx
 from edformer.model.backends.backend import Step
 from edformer.model.backends.cache import SPARE
 from edformer.model.backends.options import BackendName, BackendOptions
-from edformer.service.engine.engine import Model
+from edformer.service.engine.model import Model
 from loadtest.speed.clients import GROUP
 from loadtest.speed.rounds import Contender
 from loadtest.speed.stage import TOOLS, histories, staggered

@@ -5,7 +5,7 @@ import numpy as np
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.events import blank_events
 from edformer.model.features.vocabulary import Vocabulary
-from edformer.service.tutoring.curriculum import Curriculum
+from edformer.model.skills.curriculum import Curriculum
 
 MINUTE = 60_000
 

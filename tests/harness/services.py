@@ -19,7 +19,7 @@ from tests.harness.redis import HOST, free_port, wait_until
 @pytest.fixture(scope="session")
 def model(model_path):
     """Its cache is shared by all tests, and holds about 140 learners."""
-    from edformer.service.engine.engine import Model
+    from edformer.service.engine.model import Model
 
     return Model(model_path, BackendOptions(cache_bytes=11 << 20))
 

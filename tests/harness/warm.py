@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edformer.model.backends.options import BackendOptions
-from edformer.service.engine.engine import Model
+from edformer.service.engine.model import Model
 from edformer.training.datasets.simulator import simulate
 from edformer.training.evaluation.evaluate import Evaluator
 

@@ -17,7 +17,8 @@ from edformer.model.folder.earlier import EARLIER
 from edformer.model.folder.files import FORMAT_VERSION, SAVED_MODEL
 from edformer.model.folder.watermarks import events_learnt, read_watermarks
 from edformer.model.folder.weights import saved_weights
-from edformer.service.engine.engine import Engine, Model
+from edformer.service.engine.engine import Engine
+from edformer.service.engine.model import Model
 from edformer.service.operations.learners import Operations
 from edformer.service.schemas.requests import PredictRequest
 from edformer.service.settings import Settings

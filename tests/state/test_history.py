@@ -1,7 +1,5 @@
 """A history's order and derived times, against the plain reference."""
 
-import math
-
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -11,6 +9,7 @@ from edformer.model.blocks import prior_elapsed
 from edformer.model.events import NO_TIME, Event, blank_details
 from edformer.state.entries import ENTRY, PACKED, Entry, entries_of
 from edformer.state.history import History
+from edformer.state.lines import Lines
 from tests.harness import reference
 
 QUICK = settings(max_examples=300, derandomize=True, deadline=None, database=None)
@@ -80,7 +79,7 @@ def test_however_arrivals_are_batched_the_history_is_the_reference_and_says_what
     while (known := len(history)) < len(rows):
         before, some = history.events(), rows[known : known + data.draw(st.integers(1, 4))]
         if data.draw(st.booleans()):
-            history.extend(np.array(list(map(entry_of, some)), ENTRY), [b""] * len(some))
+            history.extend(np.array(list(map(entry_of, some)), ENTRY), Lines([b""] * len(some)))
         else:
             for row in some:
                 history.put(entry_of(row), b"")
@@ -130,10 +129,9 @@ def test_an_answer_changes_no_token_of_its_own_container():
     assert history.settle() == (0, 3)
 
 
-@pytest.mark.parametrize("count", [3, 100])
-def test_rows_are_found_whole_and_not_across_two_codes(count):
+def test_rows_are_found_whole_and_not_across_two_codes():
     events = np.array([Event(row, 1) for row in [1 << 56, 0, 1 << 32, 7]], reference.EVENT)
     history = History()
-    history.extend(entries_of(events, blank_details(events)), [b""] * 4)
-    assert history.find_all([1, 1 << 32, 1 << 56, *range(100, 100 + count)]) == {1 << 56: 0, 1 << 32: 2}
-    assert math.isnan(history.entry(3).served)
+    history.extend(entries_of(events, blank_details(events)), Lines([b""] * 4))
+    assert history.find_all([1, 1 << 32, 1 << 56, 100]) == {1 << 56: 0, 1 << 32: 2}
+    assert [history.find(row) for row in (1, 1 << 32, 1 << 56)] == [None, 2, 0]

@@ -50,7 +50,7 @@ def view(residents, learner_id="7"):
         history, size = learner.checked().history, len(learner.history)
         return (
             history.entries().tobytes(),
-            history.lines[:],
+            list(history.lines),
             size and learner.scan.tokens(size - 1, size).tobytes(),
         )
 

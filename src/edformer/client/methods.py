@@ -21,7 +21,9 @@ from edformer.service.schemas.replies import (
     UserReply,
 )
 from edformer.service.schemas.tutor_replies import (
+    ClassForecastReply,
     ClassReply,
+    ForecastReply,
     NextReply,
     Question,
     QuestionsReply,
@@ -103,7 +105,7 @@ class Methods(ABC):
         self,
         user_id: Id,
         *,
-        policy: Literal["practice", "review", "placement"] = "practice",
+        policy: Literal["practice", "review", "placement", "random"] = "practice",
         count: int = 1,
         target: float = 0.7,
         skills: Iterable[Id] | None = None,
@@ -143,6 +145,32 @@ class Methods(ABC):
         if isinstance(user_id, Iterable) and not isinstance(user_id, str | bytes):
             return self._post("/skills", {"user_ids": list(user_id), "at": plain(at)})
         return self._get("/users/{}/skills", id_text(user_id, "user_id"), {"at": plain(at)})
+
+    @overload
+    def forecast(self, user_id: Id, questions: Iterable[Id] | None = None, **more: Any) -> ForecastReply: ...  # type: ignore[overload-overlap]
+    @overload
+    def forecast(
+        self, user_id: Iterable[Id], questions: Iterable[Id] | None = None, **more: Any
+    ) -> ClassForecastReply: ...
+    def forecast(
+        self,
+        user_id: Any,
+        questions: Iterable[Id] | None = None,
+        *,
+        skills: Iterable[Id] | None = None,
+        timestamp: Time | None = None,
+        pass_mark: float = 0.5,
+    ) -> Any:
+        """The result that a learner, or each of several, would have in a test. Nothing is recorded."""
+        several = isinstance(user_id, Iterable) and not isinstance(user_id, str | bytes)
+        body = {
+            **({"user_ids": list(user_id)} if several else {"user_id": user_id}),
+            "questions": _listed(questions),
+            "skills": _listed(skills),
+            "timestamp": plain(timestamp),
+            "pass_mark": pass_mark,
+        }
+        return self._post("/forecast", body)
 
     def users(self, prefix: Id = "", *, limit: int = 100, cursor: str | None = None) -> UsersReply:
         """A page of the learners. Give its `next` as `cursor` for the one after."""

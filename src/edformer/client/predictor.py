@@ -14,7 +14,8 @@ from edformer.client.methods import Methods, encode, id_text
 from edformer.errors import EdFormerError
 from edformer.model.backends.options import BackendName, Device
 from edformer.model.ids import Id, as_id
-from edformer.service.engine.engine import Engine, Model
+from edformer.service.engine.engine import Engine
+from edformer.service.engine.model import Model
 from edformer.service.engine.slices import finish
 from edformer.service.operations.learners import ChangeRequest, Operations
 from edformer.service.operations.lists import Lists
@@ -23,6 +24,7 @@ from edformer.service.schemas.replies import HistoryReply, ModelReply, UserReply
 from edformer.service.schemas.requests import (
     EventsRequest,
     FeedbackRequest,
+    ForecastRequest,
     NextRequest,
     Page,
     PredictRequest,
@@ -111,6 +113,8 @@ class Predictor(Methods):
             return Tutoring(operations.engine).next(parse(NextRequest, content))
         if route == "/skills":
             return finish(Tutoring(operations.engine).sliced_class(parse(SkillsRequest, content)))
+        if route == "/forecast":
+            return finish(Tutoring(operations.engine).sliced_forecast(parse(ForecastRequest, content)))
         request: ChangeRequest = parse(_CHANGES[route], content)
         [reply] = operations.change([request])
         if isinstance(reply, Exception):

@@ -19,6 +19,7 @@ from edformer.model.ids import FIRST_HASHED, NO_ID, code_of
 from edformer.state.entries import entries_of, line_of
 from edformer.state.fields import HEAD, Fields, damaged, intact
 from edformer.state.history import History
+from edformer.state.lines import Lines
 
 _ENTRY = np.dtype([("event", EVENT), ("prediction", "<f4"), ("group", "<i8")])
 _SIZE = _ENTRY.itemsize
@@ -69,7 +70,9 @@ def converted_learner(fields: Fields) -> tuple[bytes, History]:
     events, history = list(map(Event._make, stored["event"].tolist())), History()
     if any(code >= FIRST_HASHED and code not in names for event in events for code in event[:3]):
         raise damaged("the text of an id is missing")
-    history.extend(entries_of(stored["event"], details), [line_of(event, names, None) for event in events])
+    history.extend(
+        entries_of(stored["event"], details), Lines(line_of(event, names, None) for event in events)
+    )
     return head[2:10], history
 
 

@@ -76,6 +76,12 @@ def integer_or_text(text: str) -> Id:
     return text
 
 
+def natural_order(name: str) -> tuple[bool, int | str]:
+    """Integers by their values, and then text."""
+    id_ = integer_or_text(name)
+    return isinstance(id_, str), id_
+
+
 def id_of(code: int, names: Mapping[int, str]) -> Id:
     return code if code <= LARGEST_EXACT else as_id(names[code] if code >= FIRST_HASHED else str(code))
 

@@ -14,15 +14,15 @@ from edformer.model.events import EVENT, NO_TIME, Event, Events
 from edformer.model.ids import FIRST_HASHED, NO_ID
 from edformer.state.elapsed import derive
 from edformer.state.entries import ENTRY, PACKED, Entries, Entry, events_of, taken
+from edformer.state.lines import Lines
 from edformer.state.order import in_time_order
 
 UNCHANGED = sys.maxsize
 
-_SIZE = ENTRY.itemsize
+_SIZE, _EVENT_SIZE = ENTRY.itemsize, EVENT.itemsize
+_FEW = 256  # events
 _CODE, _SERVED, _VERSION = struct.Struct("<q"), struct.Struct("<f"), struct.Struct("15s")
 _AT = {name: place[1] for name, place in (ENTRY.fields or {}).items()}
-_SEARCHED_ROWS = 32  # more rows than this are found in one pass over the history
-_LINE_BYTES = 48  # what Python adds to a line's own bytes
 
 
 class History:
@@ -34,21 +34,21 @@ class History:
     def __init__(self) -> None:
         self.packed = bytearray()
         """An ENTRY for each number."""
-        self.lines: list[bytes] = []
+        self.lines = Lines()
         """The line of a `Text` for each number."""
         self._rows, self._highest_row = bytearray(), -1  # the row codes again, since they are searched
         self._order, self._indices = array("i"), array("i")  # from indices to numbers, and back
         self._latest = NO_TIME  # the latest time of any event
         self._last_is_latest = True  # whether the last arrival is known to end the history
-        self._in_order, self._has_elapsed, self._line_bytes = True, False, 0
+        self._in_order, self._has_elapsed = True, False
         self._changed = self._added = UNCHANGED  # the first indices of each kind, since the last `settle`
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self._order)
 
     @property
     def nbytes(self) -> int:
-        return (_SIZE + 24) * len(self.lines) * 9 // 8 + self._line_bytes
+        return ((_SIZE + 32) * len(self._order) + self.lines.text_bytes) * 9 // 8
 
     @property
     def is_settled(self) -> bool:
@@ -66,8 +66,6 @@ class History:
 
     def find_all(self, rows: Collection[int]) -> dict[int, int]:
         """The numbers of those of the rows that the history has."""
-        if len(rows) <= _SEARCHED_ROWS:
-            return {row: number for row in rows if (number := self.find(row)) is not None}
         stored = np.frombuffer(self._rows, np.int64)
         numbers = np.flatnonzero(np.isin(stored, np.fromiter(rows, np.int64)))
         return dict(zip(stored[numbers].tolist(), numbers.tolist(), strict=True))
@@ -90,7 +88,12 @@ class History:
 
     def events(self, start: int = 0, stop: int | None = None) -> Events:
         """A copy of the events with the indices `start:stop`."""
-        return events_of(self.packed, np.frombuffer(self._order[start:stop], np.int32))
+        numbers, packed = self._order[start:stop], self.packed
+        if len(numbers) > _FEW:
+            return events_of(packed, np.frombuffer(numbers, np.int32))
+        # NumPy would give up the GIL, and getting it back takes longer than this.
+        parts = [packed[number * _SIZE : number * _SIZE + _EVENT_SIZE] for number in numbers]
+        return np.frombuffer(bytearray().join(parts), EVENT)
 
     def entries(self, start: int = 0, stop: int | None = None) -> Entries:
         """A copy of the entries with the indices `start:stop`."""
@@ -98,7 +101,7 @@ class History:
 
     def last_time(self) -> int:
         """The time of the last event, or NO_TIME."""
-        if not self.lines:
+        if not self._order:
             return NO_TIME
         return _CODE.unpack_from(self.packed, self._order[-1] * _SIZE + _AT["time"])[0]  # type: ignore[no-any-return]
 
@@ -117,13 +120,10 @@ class History:
     def put(self, entry: Entry, line: bytes) -> None:
         """Adds the next event, or replaces one. An event's ids and time never change."""
         number = entry.number
-        if line:
-            self._line_bytes += len(line) + _LINE_BYTES
         if entry.elapsed >= 0:
             self._has_elapsed = True
-        if number < len(self.lines):
+        if number < len(self._order):
             PACKED.pack_into(self.packed, number * _SIZE, *entry)
-            self._line_bytes -= len(old) + _LINE_BYTES if (old := self.lines[number]) else 0
             self.lines[number] = line
             self._changed = min(self._changed, self._indices[number])
             return
@@ -143,15 +143,14 @@ class History:
         self._order.append(number)
         self._indices.append(number)
 
-    def extend(self, entries: Entries, lines: Sequence[bytes]) -> range:
+    def extend(self, entries: Entries, lines: Lines) -> range:
         """Adds many events at once, and returns the numbers that it gives them."""
         numbers = range(len(self), len(self) + len(entries))
         if numbers:
             entries["number"] = counted = np.arange(numbers.start, numbers.stop, dtype=np.int32)
             self.packed += entries.data
             self._rows += (rows := entries["row"].copy()).data
-            self.lines += lines
-            self._line_bytes += sum(map(len, lines)) + _LINE_BYTES * len(lines) if any(lines) else 0
+            self.lines.extend(lines)
             self._order.frombytes(counted.tobytes())
             self._indices.frombytes(counted.tobytes())
             self._highest_row = max(self._highest_row, int(rows.max()))
@@ -163,7 +162,7 @@ class History:
     def without(self, number: int) -> "History":
         """A history in which that event never arrived."""
         other, kept = History(), np.delete(np.arange(len(self)), number)
-        other.extend(taken(self.packed, kept), self.lines[:number] + self.lines[number + 1 :])
+        other.extend(taken(self.packed, kept), Lines(map(self.lines.__getitem__, kept.tolist())))
         return other
 
     def set_served(self, number: int, prediction: float, version: bytes) -> None:

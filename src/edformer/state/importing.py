@@ -17,6 +17,7 @@ from edformer.model.times import now_ms
 from edformer.state.directory import EVENTS_AT_ONCE, batches
 from edformer.state.entries import entries_of, line_of, taken
 from edformer.state.learner import Learner
+from edformer.state.lines import Lines
 from edformer.state.matching import Match, match
 from edformer.state.residents import Residents
 from edformer.state.rules import Answer, decide
@@ -137,7 +138,7 @@ def _add(learner: Learner, log: Log, stored_as: dict[int, int]) -> _Counts:
         learner.begin_again(now, user_key=None if history else bytes.fromhex(user_key))
     else:
         entries["received"] = now
-    learner.extend(entries, [line_of(events[at], log.names, attributes[at]) for at in new])
+    learner.extend(entries, Lines(line_of(events[at], log.names, attributes[at]) for at in new))
     return _Counts(len(new), len(answers), otherwise)
 
 

@@ -14,6 +14,7 @@ from edformer.state import snapshot
 from edformer.state.entries import Entries, Entry
 from edformer.state.fields import Changes, Fields
 from edformer.state.history import UNCHANGED, History
+from edformer.state.lines import Lines
 from edformer.state.log import NO_EVENT, Head, Log
 from edformer.state.stores.store import ABSENT, ORDERED, Write, new_version
 
@@ -104,7 +105,7 @@ class Learner:
         self._unsaved.add(entry.number)
         self.history.put(entry, line)
 
-    def extend(self, entries: Entries, lines: Sequence[bytes]) -> None:
+    def extend(self, entries: Entries, lines: Lines) -> None:
         self._unsaved.update(self.history.extend(entries, lines))
 
     def settle(self) -> None:

@@ -9,7 +9,7 @@ a log continues the one that a worker has read.
 
 import os
 import struct
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import lz4.block
@@ -21,6 +21,7 @@ from edformer.model.events import NO_TIME
 from edformer.state.entries import ENTRY, PACKED, Entry, taken
 from edformer.state.fields import HEAD, Changes, Fields, damaged, intact, with_checksum
 from edformer.state.history import History
+from edformer.state.lines import Lines
 
 FORMAT_VERSION = 4
 MOST_APPENDS = 64  # the most fields that are not sealed, and the most events in them
@@ -92,9 +93,7 @@ class Log:
         unsealed = sum(_COUNT.unpack_from(value)[0] for value in values[head.segments :])
         log._unsealed.update(numbers[len(numbers) - unsealed :].tolist())
         history = History()
-        history.extend(
-            taken(packed, last), [lines[at] for at in last.tolist()] if any(lines) else lines[: len(last)]
-        )
+        history.extend(taken(packed, last), Lines.chosen_from(lines, last))
         return log, history
 
     def fields_up_to(self, later: Head) -> list[str] | None:
@@ -112,7 +111,9 @@ class Log:
         if chain != later.chain:
             return False
         packed, lines = _opened(blocks)
-        for entry, line in zip(map(Entry._make, PACKED.iter_unpack(packed)), lines, strict=False):
+        for entry, line in zip(
+            map(Entry._make, PACKED.iter_unpack(packed)), lines.split(b"\n"), strict=False
+        ):
             history.put(entry, line)
             self._unsealed.add(entry.number)
         self.head = later
@@ -138,18 +139,20 @@ class Log:
         return changes
 
 
-def _block(history: History, numbers: Iterable[int]) -> bytes:
+def _block(history: History, numbers: Collection[int]) -> bytes:
     """How many events there are, their entries, and a line for each."""
-    packed, lines, ordered = history.packed, history.lines, sorted(numbers)
-    entries = [packed[number * _SIZE : (number + 1) * _SIZE] for number in ordered]
-    return b"".join([_COUNT.pack(len(ordered)), *entries, b"\n".join([lines[number] for number in ordered])])
+    packed, parts, lines = history.packed, [_COUNT.pack(len(numbers))], []
+    for number in sorted(numbers):
+        parts.append(packed[number * _SIZE : (number + 1) * _SIZE])  # type: ignore[arg-type]
+        lines.append(history.lines[number])
+    return b"".join(parts) + b"\n".join(lines) + b"\n"
 
 
-def _opened(blocks: Sequence[bytes]) -> tuple[bytes, list[bytes]]:
+def _opened(blocks: Sequence[bytes]) -> tuple[bytes, bytes]:
     """The entries of all the blocks, and their lines."""
     entries, texts = [], []
-    for block in blocks:
+    for block in map(memoryview, blocks):
         end = _COUNT.size + _SIZE * _COUNT.unpack_from(block)[0]
         entries.append(block[_COUNT.size : end])
         texts.append(block[end:])
-    return b"".join(entries), b"\n".join(texts).split(b"\n")
+    return b"".join(entries), b"".join(texts)

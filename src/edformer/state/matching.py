@@ -50,7 +50,7 @@ def match(history: History, events: Events, names: Mapping[int, str], has_clock:
 def _worth_comparing(history: History, given: Events) -> list[int]:
     """The numbers of the stored events that can bear on the result, so that a small log costs little.
 
-    Only an event of the same content can be a partner. Those near in time show whether another clock explains
+    Only an event of the same content can be a partner. Some near in time show whether another clock explains
     the partners. Of the rest, a few of each kind show their clock's grain, and that the store has more.
     """
     stored, times = events_of(history.packed), given["time"][given["time"] != NO_TIME].astype(float)
@@ -61,7 +61,8 @@ def _worth_comparing(history: History, given: Events) -> list[int]:
     for kind in timed & made_up, timed & ~made_up, ~timed & made_up, ~timed & ~made_up:
         chosen[np.flatnonzero(kind & ~chosen)[: len(given) + _SAMPLE]] = True
     if len(times) and timed.any():
-        chosen |= (stored["time"] >= times.min() - 2 * _DAY) & (stored["time"] <= times.max() + 2 * _DAY)
+        near = np.flatnonzero(abs(stored["time"] - times.mean()) <= np.ptp(times) + 2 * _DAY)
+        chosen[near[:: 1 + len(near) // (_SAMPLE * len(given))]] = True
         chosen[[stored["time"].argmax(), np.flatnonzero(timed)[stored["time"][timed].argmin()]]] = True
     return np.flatnonzero(chosen).tolist()
 

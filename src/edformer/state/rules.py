@@ -1,6 +1,6 @@
 """How arrivals and answers change a learner. `decide` changes nothing, so a refusal leaves no trace."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from edformer.state.entries import Entry, Text, line_of
 from edformer.state.history import History
 
 LARGEST_CONTAINER = 256  # events, which leaves room for a long exam
+_SEARCHED_ROWS = 32  # more rows than this are found in one pass over the history
 
 
 class Answer(NamedTuple):
@@ -52,15 +53,18 @@ def decide(
     listed_as: str = "rows",
 ) -> Decision:
     """Takes the answers, and then the arrivals. One whose row is known only fills a pending outcome."""
-    known = history.find_all([one.row for one in answers] + [one.event.row for one in arrivals])
+    added: dict[int, int] = {}
     decision, size = Decision({}, [], [], []), len(history)
+    find: Callable[[int], int | None] = history.find
+    if len(answers) + len(arrivals) > _SEARCHED_ROWS:
+        find = history.find_all([one.row for one in answers] + [one.event.row for one in arrivals]).get
     for answer in answers:
-        number = known.get(answer.row)
+        number = find(answer.row)
         effect = Effect.NO_SUCH_EVENT if number is None else _answer(history, decision, number, answer, now)
         decision.effects.append(effect)
     for position, event, attributes, own_answer in arrivals:
-        if (number := known.get(event.row)) is None:
-            number = known[event.row] = size
+        if (number := find(event.row)) is None and (number := added.get(event.row)) is None:
+            number = added[event.row] = size
             decision.entries[number] = Entry.of(event, number, now), line_of(event, names, attributes)
             size += 1
         else:
@@ -92,6 +96,7 @@ def check_containers(
             number >= LARGEST_CONTAINER
             and event.container != NO_ID
             and number >= len(history)
+            and container(number - LARGEST_CONTAINER) == event.container
             and all(
                 container(before) == event.container for before in range(number - LARGEST_CONTAINER, number)
             )

@@ -96,7 +96,11 @@ def test_events_leave_what_predict_and_feedback_leave_for_each_container_in_turn
         ask_and_answer(in_turn, rows)
 
     one, other = stored(at_once), stored(in_turn)
-    assert (len(one), one.events().tobytes(), one.lines) == (450, other.events().tobytes(), other.lines)
+    assert (len(one), one.events().tobytes(), list(one.lines)) == (
+        450,
+        other.events().tobytes(),
+        list(other.lines),
+    )
     np.testing.assert_allclose(one.entries()["served"], other.entries()["served"], atol=1e-5)
     live, expected = at_once.describe()["live"], in_turn.describe()["live"]
     assert live["answers"] == expected["answers"] > 300

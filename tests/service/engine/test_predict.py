@@ -10,7 +10,8 @@ from edformer.model.backends.options import BackendOptions
 from edformer.model.catalogue import Content
 from edformer.model.events import Log, blank_events
 from edformer.service.engine import predict
-from edformer.service.engine.engine import Engine, Model
+from edformer.service.engine.engine import Engine
+from edformer.service.engine.model import Model
 from edformer.service.operations.learners import Operations
 from edformer.service.schemas.requests import FeedbackRequest, PredictRequest, RankRequest
 from edformer.service.settings import Settings

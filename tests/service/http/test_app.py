@@ -396,7 +396,7 @@ def test_a_damaged_learner_gets_500_with_the_cause_in_the_log_and_can_be_erased(
     replies = [http.get("/users/7"), http.get("/users/7/events"), http.post("/rank", json={"user_id": 7})]
     replies += [http.post("/predict", json={"rows": [row(1)]}), http.delete("/users/7/events/0")]
     assert {(reply.status_code, "retry-after" in reply.headers) for reply in replies} == {(500, False)}
-    assert ["its log, of 3560 bytes, fails its checksum" in record.message for record in caplog.records] == [
+    assert ["its log, of 3564 bytes, fails its checksum" in record.message for record in caplog.records] == [
         True
     ] * 5
     assert counts(http, 8) == [0, 0, 1, 0]

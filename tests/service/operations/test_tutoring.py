@@ -4,8 +4,8 @@ import pytest
 
 from edformer import Predictor
 from edformer.model.catalogue import Content
+from edformer.model.skills.tracing import DAY
 from edformer.service.operations import tutoring
-from edformer.service.tutoring.forgetting import DAY
 from edformer.training.retraining.additions import add_questions
 from tests.harness.histories import fill, harm, invented
 

@@ -433,7 +433,7 @@ def test_a_taken_port_or_a_bad_store_url_gives_one_message(baby):
 PATCHED = """
 import os, sys, time
 if "--multiprocessing-fork" in sys.orig_argv:
-    from edformer.service.engine.engine import Model
+    from edformer.service.engine.model import Model
     from edformer.service.operations.lists import Lists
 
     warm = Model.warm

@@ -2,14 +2,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from edformer.service.tutoring.evidence import weigh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edformer.model.catalogue import Content, Skill
 from edformer.model.events import NO_TIME
+from edformer.model.skills.odds import sigmoid
 from edformer.service.tutoring.choice import SHORTLIST, NextQuery, choose, offered_skills
-from edformer.service.tutoring.evidence import weigh
-from edformer.service.tutoring.odds import sigmoid
 from edformer.service.tutoring.policies import POLICIES, REASONS
 from edformer.service.tutoring.standing import DUE, LEARNING, MASTERED, UNSEEN, Standing
 from tests.harness.curricula import curriculum_of, grid, history, practised

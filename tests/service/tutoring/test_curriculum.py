@@ -3,7 +3,7 @@ import pytest
 
 from edformer.model.catalogue import Content, Skill
 from edformer.model.ids import code_of
-from edformer.service.tutoring.odds import logit, sigmoid
+from edformer.model.skills.odds import logit, sigmoid
 from tests.harness.curricula import curriculum_of
 
 

@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from edformer.service.tutoring.evidence import weigh
+from edformer.service.tutoring.forgetting import ABSENCES, DAY, LATEST, MOST_PROBED, Clock, Probe
 
 from edformer.model.events import NO_TIME
 from edformer.model.features.featuriser import FeatureSettings
-from edformer.service.tutoring.curriculum import PROBES
-from edformer.service.tutoring.evidence import weigh
-from edformer.service.tutoring.forgetting import ABSENCES, DAY, LATEST, MOST_PROBED, Clock, Probe
+from edformer.model.skills.curriculum import PROBES
 from edformer.service.tutoring.standing import STATUSES, assess
 from tests.harness.curricula import grid, history, practised
 

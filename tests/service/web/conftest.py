@@ -47,7 +47,7 @@ def page(browser, url):
 @pytest.fixture(scope="session")
 def named_model(model_path, simulated, tmp_path_factory):
     """The test model with names and titles, of which skill 3's and question 0's are markup."""
-    from edformer.service.engine.engine import Model
+    from edformer.service.engine.model import Model
 
     folder = tmp_path_factory.mktemp("named")
     shutil.copytree(model_path, folder / "model")

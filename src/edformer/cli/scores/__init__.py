@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Write where every learner stands in every skill."""
     from edformer.cli.scores.table import write_scores
-    from edformer.service.engine.engine import Model
+    from edformer.service.engine.model import Model
 
     time, settings, skipped = time_option("--at", at), Settings(mastery=mastery, cache_mb=16), Skipped()
     with existing_store(store) as opened:

@@ -9,7 +9,7 @@ import polars as pl
 
 from edformer.errors import Damaged, EdFormerError
 from edformer.model.blocks import batched
-from edformer.service.engine.engine import Model
+from edformer.service.engine.model import Model
 from edformer.service.engine.tutor import Tutor
 from edformer.state.directory import learner_ids
 from edformer.state.residents import Residents
@@ -21,6 +21,7 @@ _SCHEMA = (
     dict.fromkeys(["user_id", "skill", "name", "status"], pl.String)
     | dict.fromkeys(["chance", "low", "high"], pl.Float64)
     | dict.fromkeys(["attempts", "correct", "last_time", "due"], pl.Int64)
+    | {"stuck": pl.Boolean, "change": pl.Float64}
 )
 
 
@@ -35,9 +36,7 @@ def write_scores(
 ) -> tuple[int, int]:
     """Writes the table, a history at a time, and returns the numbers of learners and of their attempts."""
     escape, curriculum, written, attempts = escape_for(out), model.curriculum, 0, 0
-    tutor = Tutor(
-        Residents(store, model.featuriser, model.runner), model.featuriser, model.runner, curriculum, mastery
-    )
+    tutor = Tutor(Residents(store), model, mastery)
     skills: dict[str, list[Any]] = {
         "skill": list(map(escape, curriculum.skills)),
         "name": [name and escape(name) for name in curriculum.names],
@@ -53,7 +52,7 @@ def write_scores(
                 on_damaged(error)
                 continue
             if standing:
-                written, attempts = written + 1, attempts + int(standing.evidence.attempts.sum())
+                written, attempts = written + 1, attempts + int(standing.skills["attempts"].sum())
                 yield {
                     "user_id": [escape(learner_id)] * len(curriculum.skills),
                     **skills,

@@ -81,36 +81,28 @@ class Items(NamedTuple):
 class State:
     """A learner's aggregates at the start of a container. `scan` changes them in place."""
 
-    __slots__ = "cursor", "index", "table"
+    __slots__ = "counted", "cursor", "first_needed", "index", "nbytes", "table"
 
     def __init__(
         self, cells: Cells = _NO_CELLS, cursor: ArrayLike = (0, 0, 0), questions: bool = True
     ) -> None:
         """Copies the cells. Without `questions`, only those of parts, tags and the like are kept."""
-        self.table, self.index = new_table(cells, _SPARE_CELLS, questions)
         self.cursor = np.array(cursor, np.int64)
         """Where the previous container's last events start and stop, and where this container starts."""
+        self.first_needed, _, self.counted = self.cursor.tolist()
+        """The index of the first event that the next scan must be given, and how many the cells count."""
+        self._hold(cells, 0, questions)
 
     @property
     def cells(self) -> Cells:
         return self.table[1 : self.index[-1]]
 
-    @property
-    def first_needed(self) -> int:
-        """The index of the first event that the next scan must be given."""
-        return self.cursor.item(0)
-
-    @property
-    def counted(self) -> int:
-        """How many events the cells count."""
-        return self.cursor.item(2)
-
-    @property
-    def nbytes(self) -> int:
-        return self.table.nbytes + self.index.nbytes
-
     def resize(self, room: int) -> None:
-        self.table, self.index = new_table(self.cells, room + _SPARE_CELLS, True)
+        self._hold(self.cells, room, True)
+
+    def _hold(self, cells: Cells, room: int, questions: bool) -> None:
+        self.table, self.index = new_table(cells, room + _SPARE_CELLS, questions)
+        self.nbytes = self.table.nbytes + self.index.nbytes
 
 
 def scan(
@@ -134,6 +126,7 @@ def scan(
     work = state.cursor, events, len(events) - candidates, wanted, out, keys
     while room := run(*items, state.table, state.index, source.table, source.index, *work):
         state.resize(room)
+    state.first_needed, _, state.counted = state.cursor.tolist()
     return out
 
 

@@ -27,6 +27,7 @@ from edformer.model.folder.files import (
     read_json,
 )
 from edformer.model.network.presets import Preset
+from edformer.model.skills.learning import Learning
 
 
 class Export(StrEnum):
@@ -51,6 +52,7 @@ class ModelFolder:
     contexts: Contexts = field(default_factory=NO_CONTEXTS.copy, compare=False)
     trust: float = 1.0  # the share of the transformer's correction that the SavedModel adds to the trees
     export: Export = Export.CURRENT
+    learning: Learning = field(default_factory=Learning)
 
     def featuriser(self) -> Featuriser:
         return Featuriser(self.spec, self.vocabulary, self.catalogue, self.features, self.contexts)
@@ -72,6 +74,7 @@ class ModelFolder:
             "export": self.export,
             "features": asdict(self.features),
             "scores": self.scores,
+            "learning": self.learning.to_json(),
             "inputs": asdict(self.spec),
         }
         np.save(contexts := BytesIO(), self.contexts)
@@ -99,6 +102,7 @@ def read_folder(path: Path) -> ModelFolder:
             _contexts(path),
             config["trust"],
             Export(config["export"]),
+            Learning.from_json(config.get("learning", {})),
         )
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise damaged(path, error) from None

@@ -3,7 +3,8 @@
 import tensorflow as tf
 
 from edformer.model.features.specification import Specification
-from edformer.model.network.trees import DEPTH, LEAVES, Trees
+from edformer.model.network.lanes import DEPTH, LEAVES
+from edformer.model.network.trees import Trees
 
 
 def start_logits(

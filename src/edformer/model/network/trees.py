@@ -6,12 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.model.features.compiled import cached, compiled
+from edformer.model.features.compiled import allocating, cached, compiled
 from edformer.model.features.specification import Specification, Tokens
+from edformer.model.network.lanes import DEPTH, LANES, LEAVES, add_leaf
 
-DEPTH = 6
-LEAVES = 1 << DEPTH
-_TOKENS_AT_ONCE = 32
+_WORTH_THE_LANES = 14  # fewer tokens than this are quicker one by one
 
 Floats = NDArray[np.float32]
 
@@ -68,21 +67,45 @@ def _leaf_sums(tokens: Tokens, columns: NDArray[Any], thresholds: Floats, leaves
     return sums
 
 
-@compiled
+@allocating
 def add_leaves(
     tokens: Tokens, columns: NDArray[Any], thresholds: Floats, leaves: Floats, sums: Floats
 ) -> None:
-    """Adds the leaf that each token reaches in each tree to `sums`.
+    """Adds the leaf that each token reaches in each tree to `sums`. Both ways give the same bits."""
+    room = np.zeros((tokens.shape[1] + 2) * LANES, np.float32)
+    aligned = room[(64 - np.int64(room.ctypes.data) % 64) // 4 :][: (tokens.shape[1] + 1) * LANES].reshape(
+        (-1, LANES)
+    )
+    for first in range(0, len(tokens), LANES):
+        some = tokens[first : first + LANES]
+        if len(some) < _WORTH_THE_LANES:
+            _walk(some, columns, thresholds, leaves, sums[first:])
+        else:
+            _walk_in_lanes(some, columns, thresholds, leaves, sums[first:], aligned)
 
-    Several tokens walk a tree while it is in the processor's cache. No walk waits for another, and with
-    unsigned indices none has a branch, so the processor runs many at once.
-    """
-    for first in range(0, len(tokens), _TOKENS_AT_ONCE):
-        some, own = tokens[first : first + _TOKENS_AT_ONCE], sums[first:]
-        for tree in range(len(columns)):
-            column, threshold, leaf = columns[tree], thresholds[tree], leaves[tree]
-            for row in range(len(some)):
-                token, node = some[row], np.uint64(1)
-                for _ in range(DEPTH):
-                    node = node + node + np.uint64(token[np.uint32(column[node])] > threshold[node])
-                own[row] += leaf[node - np.uint64(LEAVES)]
+
+@compiled
+def _walk_in_lanes(
+    tokens: Tokens, columns: NDArray[Any], thresholds: Floats, leaves: Floats, sums: Floats, values: Floats
+) -> None:
+    """`values` is room for the tokens' columns, and for their sums in its last row."""
+    for row in range(len(tokens)):
+        for column in range(tokens.shape[1]):
+            values[column, row] = tokens[row, column]
+        values[-1, row] = sums[row]
+    for tree in range(len(columns)):
+        add_leaf(values, columns[tree], thresholds[tree], leaves[tree], values[-1])
+    for row in range(len(tokens)):
+        sums[row] = values[-1, row]
+
+
+@compiled
+def _walk(tokens: Tokens, columns: NDArray[Any], thresholds: Floats, leaves: Floats, sums: Floats) -> None:
+    """No walk waits for another, and with unsigned indices none has a branch, so many run at once."""
+    for tree in range(len(columns)):
+        column, threshold, leaf = columns[tree], thresholds[tree], leaves[tree]
+        for row in range(len(tokens)):
+            token, node = tokens[row], np.uint64(1)
+            for _ in range(DEPTH):
+                node = node + node + np.uint64(token[np.uint32(column[node])] > threshold[node])
+            sums[row] += leaf[node - np.uint64(LEAVES)]

@@ -121,9 +121,9 @@ class Recorder:
     ) -> list[tuple[float, int]]:
         """Writes the groups and the learners, and notes the results. Returns what the live scores count."""
         claims = [(plan, write) for plan in plans if not plan.error for write in plan.group_writes]
-        if together:
+        if together or not claims:
             writes = [update.learner.write(now) for update in updates]
-            results = self._store.write([write for _, write in claims] + writes, together=True)
+            results = self._store.write([write for _, write in claims] + writes, together)
             self._note_claims(claims, results)
         else:
             self._note_claims(claims, self._store.write([write for _, write in claims]))

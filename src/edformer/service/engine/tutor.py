@@ -1,68 +1,77 @@
-"""A learner's skills and next questions: reads their history, and lets `tutoring` ask the model."""
+"""A learner's skills, next questions and forecasts: holds the learner, and lends `tutoring` the model."""
 
 from hashlib import blake2b
 
 import numpy as np
 
-from edformer.model.backends.runner import Runner
-from edformer.model.events import Event, Events
-from edformer.model.features.featuriser import Featuriser
+from edformer.model.events import NO_TIME, QUESTION, Event
+from edformer.model.skills.odds import Array, sigmoid
+from edformer.model.skills.tracing import State
 from edformer.service.engine.candidates import scorer_for
-from edformer.service.engine.sitting import Sitting
-from edformer.service.tutoring.choice import Choice, NextQuery, choose, offered_skills
-from edformer.service.tutoring.curriculum import Curriculum
-from edformer.service.tutoring.evidence import weigh
-from edformer.service.tutoring.forgetting import Clock, Probe
-from edformer.service.tutoring.odds import Array
+from edformer.service.engine.model import Model
+from edformer.service.tutoring.choice import RECENT, Choice, Known, NextQuery, choose
+from edformer.service.tutoring.forecast import Forecast, forecast
+from edformer.service.tutoring.progress import Progress
 from edformer.service.tutoring.standing import Standing, assess
+from edformer.state.learner import Learner
 from edformer.state.residents import Residents
+
+QUESTIONS_A_SKILL = 5  # in a test that is given by its skills
 
 
 class Tutor:
-    def __init__(
-        self,
-        residents: Residents,
-        featuriser: Featuriser,
-        runner: Runner,
-        curriculum: Curriculum,
-        mastery: float,
-    ) -> None:
-        self._residents, self._featuriser, self._runner = residents, featuriser, runner
-        self._curriculum, self._mastery = curriculum, mastery
+    """A moment is given as a question's event, and one without a time is that of the learner's last."""
+
+    def __init__(self, residents: Residents, model: Model, mastery: float) -> None:
+        self._residents, self._model, self._mastery = residents, model, mastery
 
     def standing(self, learner_id: str, at: int | None) -> Standing | None:
         """The learner's standing in every skill, or None for an unknown learner."""
         with self._residents.hold([learner_id]) as [learner]:
-            events = learner.checked().history.events()
-        if not len(events):
-            return None
-        events = events if at is None else events[events["time"] <= at]  # events with no time are kept
-        every = np.arange(self._curriculum.size) != self._curriculum.no_skill
-        return self._assess(events, at, every, in_full=True)
+            return (
+                self._assess(learner, NO_TIME if at is None else at)[0] if learner.checked().history else None
+            )
 
-    def next(
-        self, learner_id: str, query: NextQuery, moment: Event, at: int | None
-    ) -> tuple[list[Choice], Standing]:
-        """Chooses the next questions. Their chances are computed with the times that `moment` has."""
-        offered = offered_skills(query, self._curriculum.size)
+    def next(self, learner_id: str, query: NextQuery, moment: Event) -> tuple[list[Choice], Standing]:
+        model = self._model
         with self._residents.hold([learner_id]) as [learner]:
-            events = learner.checked().history.events()
-            standing = self._assess(events, at, offered, in_full=False)
-            seed = blake2b(f"{query.policy} {len(events)} {learner_id}".encode(), digest_size=8).digest()
-            random = np.random.default_rng(int.from_bytes(seed))
-            with scorer_for(self._featuriser, self._runner, learner, moment) as scorer:
-                return choose(
-                    self._curriculum, standing, events, query, offered, scorer.chances, random
-                ), standing
+            (standing, state), size = self._assess(learner, moment.time), len(learner.history)
+            latest = learner.history.events(max(0, size - 3 * RECENT))
+            seed = blake2b(f"{query.policy} {size} {learner_id}".encode(), digest_size=8).digest()
+            with scorer_for(model.featuriser, model.runner, learner, moment) as scorer:
+                known = Known(
+                    standing, latest["content"][latest["kind"] == QUESTION], state.met, scorer.chances
+                )
+                random = np.random.default_rng(int.from_bytes(seed))
+                return choose(model.curriculum, model.course, known, query, random), standing
 
-    def _assess(self, events: Events, at: int | None, skills: Array, in_full: bool) -> Standing:
-        """Assesses `skills`. Without `in_full`, the model is asked only what decides a status."""
-        evidence = weigh(self._curriculum, events, self._mastery)
-        clock = Clock.of(events, self._featuriser.settings)
-        probe = Probe(
-            self._curriculum,
-            evidence,
-            Sitting(self._featuriser, self._runner, events, self._curriculum, clock).chances,
-        )
-        asked = skills if in_full else skills & evidence.passes
-        return assess(probe, evidence, clock, at, self._mastery, asked, dates=in_full)
+    def forecast(
+        self, learner_id: str, questions: Array | None, skills: Array, moment: Event, pass_mark: float
+    ) -> tuple[Forecast, bool]:
+        """For a test of these questions, or else of these skills. It also tells if the learner is known."""
+        model = self._model
+        with self._residents.hold([learner_id]) as [learner]:
+            (standing, state), is_known = self._assess(learner, moment.time), bool(learner.history)
+            if questions is None:
+                chances = sigmoid(standing.level[skills]).repeat(QUESTIONS_A_SKILL)
+            else:
+                skills = model.curriculum.pool(questions).skill
+                with scorer_for(model.featuriser, model.runner, learner, moment) as scorer:
+                    chances = scorer.chances(questions)
+            general = float(state.learner["variance"][0])
+        shares = np.bincount(skills, minlength=len(standing.level)) / len(skills)
+        return forecast(chances, general + float(shares**2 @ standing.variance), pass_mark), is_known
+
+    def _assess(self, learner: Learner, at: int) -> tuple[Standing, State]:
+        """At a time before the learner's last, later events are left out. Those without a time are kept."""
+        curriculum, course, history = self._model.curriculum, self._model.course, learner.checked().history
+        if NO_TIME < at < history.latest_time():
+            events = history.events()
+            progress = Progress(curriculum, course).count(events[events["time"] <= at])
+        else:
+            progress = learner.tally if isinstance(learner.tally, Progress) else Progress(curriculum, course)
+            learner.tally, at = (
+                progress.count(history.events(progress.counted)),
+                max(at, history.latest_time()),
+            )
+        return assess(course, progress.state, at, self._mastery), progress.state

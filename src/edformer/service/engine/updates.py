@@ -57,7 +57,7 @@ def decide(parts: Sequence[Part], learners: Sequence[Learner], now: int) -> list
         try:
             history = learner.checked().history
             decision = rules.decide(history, answers, arrivals, change.names, now, change.rows_field)
-            if arrivals and not change.verbatim:
+            if len(history) + len(arrivals) > rules.LARGEST_CONTAINER and not change.verbatim:
                 rules.check_containers(history, decision, arrivals, change.rows_field)
             updates.append(Update(part, learner, decision, len(history)))
         except EdFormerError as error:

@@ -88,7 +88,7 @@ class Dispatcher:
         self.large.close()
 
 
-def post(router: APIRouter, path: str, reply: type, body: type[Body]) -> Callable[[Callable[..., Any]], None]:
+def post(router: APIRouter, path: str, reply: Any, body: type[Body]) -> Callable[[Callable[..., Any]], None]:
     return partial(
         router.add_api_route,
         path,

@@ -11,6 +11,7 @@ from edformer.service.schemas.requests import (
     Body,
     EventsRequest,
     FeedbackRequest,
+    ForecastRequest,
     NextRequest,
     PredictRequest,
     RankRequest,
@@ -25,6 +26,7 @@ EXAMPLES: dict[type[Body], dict[str, Any]] = {
     },
     NextRequest: {"user_id": "example", "count": 3},
     SkillsRequest: {"user_ids": ["example"]},
+    ForecastRequest: {"user_id": "example", "questions": [41, 42, 57], "pass_mark": 0.6},
     RankRequest: {"user_id": "example", "candidates": [41, 42], "target": 0.7},
 }
 DESCRIPTION = (

@@ -54,6 +54,6 @@ def _check_start(kind: type[Body], start: bytes, settings: Settings) -> None:
 
 
 def _most_entries(name: str, settings: Settings) -> int:
-    if name in ("candidates", "skills", "exclude"):
+    if name in ("candidates", "skills", "exclude", "questions"):
         return settings.max_candidates
     return settings.max_learners if name == "user_ids" else settings.max_rows

@@ -11,6 +11,7 @@ from edformer.service.schemas import replies, tutor_replies
 from edformer.service.schemas.requests import (
     EventsRequest,
     FeedbackRequest,
+    ForecastRequest,
     NextRequest,
     Page,
     PredictRequest,
@@ -91,6 +92,14 @@ def _add_tutoring(router: APIRouter, dispatcher: Dispatcher) -> None:
         """Where each of several learners stands in each skill. Nothing is recorded."""
         sent = await dispatcher.body(request, SkillsRequest, dispatcher.queries)
         return await dispatcher.answer_in_slices(request, dispatcher.tutoring.sliced_class(sent))
+
+    @post(
+        router, "/forecast", tutor_replies.ForecastReply | tutor_replies.ClassForecastReply, ForecastRequest
+    )
+    async def forecast(request: Request) -> Response:
+        """The result that a learner, or each of several, would have in a test. Nothing is recorded."""
+        sent = await dispatcher.body(request, ForecastRequest, dispatcher.queries)
+        return await dispatcher.answer_in_slices(request, dispatcher.tutoring.sliced_forecast(sent))
 
 
 def _add_lists(router: APIRouter, dispatcher: Dispatcher) -> None:

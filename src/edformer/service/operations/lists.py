@@ -6,14 +6,13 @@ from bisect import bisect_right
 import numpy as np
 
 from edformer.errors import EdFormerError, NotFound
-from edformer.model.ids import Id, as_id, code_of
+from edformer.model.ids import Id, as_id, code_of, natural_order
+from edformer.model.skills.odds import sigmoid
 from edformer.service.engine.engine import Engine
 from edformer.service.operations.naming import Naming
 from edformer.service.operations.tutoring import most_learners
 from edformer.service.schemas import tutor_replies as replies
 from edformer.service.schemas.requests import QuestionsQuery, UsersQuery
-from edformer.service.tutoring.odds import sigmoid
-from edformer.service.tutoring.skills import natural_order
 from edformer.state.directory import list_learners
 
 

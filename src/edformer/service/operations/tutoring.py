@@ -1,25 +1,29 @@
 """The work of the routes about skills and the next question, from a parsed request to its reply."""
 
-from typing import cast
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from edformer.errors import EdFormerError, NotFound, TooLarge
-from edformer.model.ids import Id, as_id
+from edformer.model.ids import Id, as_id, code_of
+from edformer.model.skills.curriculum import Pool
+from edformer.model.skills.odds import Array
 from edformer.service.engine.engine import Engine
 from edformer.service.engine.slices import Sliced
+from edformer.service.engine.tutor import QUESTIONS_A_SKILL
 from edformer.service.operations.changes import check_count, event_at
 from edformer.service.operations.clock import Clock
 from edformer.service.operations.naming import Naming
 from edformer.service.schemas import tutor_replies as replies
-from edformer.service.schemas.requests import NextRequest, SkillsRequest
+from edformer.service.schemas.requests import ForecastRequest, NextRequest, SkillsRequest
 from edformer.service.tutoring.choice import Choice, NextQuery
-from edformer.service.tutoring.curriculum import PROBES, Pool
-from edformer.service.tutoring.forgetting import MOST_PROBED
-from edformer.service.tutoring.policies import REASONS
+from edformer.service.tutoring.policies import REASONS, STUCK
 from edformer.service.tutoring.standing import DUE, MASTERED, Standing
 
 MOST_STATES = 500_000  # learners times skills in one reply, which is then about 80 MB
+MOST_QUESTIONS = 1000  # in a test
+_LOADING_COST = 20  # reading a learner takes about as long as scoring so many questions
 
 
 def most_learners(engine: Engine) -> int:
@@ -46,39 +50,75 @@ class Tutoring:
         skills = len(self._curriculum.skills)
         if len(request.user_ids) > (most := most_learners(self._engine)):
             raise TooLarge(f"with {skills} skills, a request may name {most} learners", "user_ids")
+
+        def states(learner_id: str) -> dict[str, Any] | None:
+            standing = self._engine.tutor.standing(learner_id, request.at)
+            return standing and {"skills": self._states(standing)}
+
+        return cast(replies.ClassReply, (yield from self._for_each(request.user_ids, states, skills // 8)))
+
+    def sliced_forecast(
+        self, request: ForecastRequest
+    ) -> Sliced[replies.ForecastReply | replies.ClassForecastReply]:
+        self._clock.check_asked(request.timestamp, "timestamp")
+        for one, other in ("user_id", "user_ids"), ("questions", "skills"):
+            if (getattr(request, one) is None) == (getattr(request, other) is None):
+                raise EdFormerError(f"give either this or {other}", one)
+        check_count(len(asked := request.questions or ()), MOST_QUESTIONS, "questions")
+        codes = [code_of(self._naming.listed(one, f"questions[{at}]")) for at, one in enumerate(asked)]
+        skills = np.unique(self._skills(request.skills or (), MOST_QUESTIONS // QUESTIONS_A_SKILL))
+        test = (
+            np.array(codes, np.int64) if codes else None,
+            skills,
+            event_at(request, 0, 0),
+            request.pass_mark,
+        )
+        if request.user_id is not None:
+            result, _ = self._engine.tutor.forecast(self._naming.learner(request.user_id), *test)
+            return cast(replies.ForecastReply, {"model_version": self._version, **result._asdict()})
+
+        def figures(learner_id: str) -> dict[str, Any] | None:
+            result, is_known = self._engine.tutor.forecast(learner_id, *test)
+            return result._asdict() if is_known else None
+
+        check_count(len(user_ids := request.user_ids or []), self._settings.max_learners, "user_ids")
+        return cast(replies.ClassForecastReply, (yield from self._for_each(user_ids, figures, len(codes))))
+
+    def _for_each(
+        self, user_ids: Sequence[Id], fields: Callable[[str], dict[str, Any] | None], cost: int
+    ) -> Sliced[dict[str, Any]]:
+        """The reply about a class. `cost` is that of one learner, counted as questions to score."""
         places: dict[str, int] = {}
-        for position, user_id in enumerate(request.user_ids):
+        for position, user_id in enumerate(user_ids):
             places.setdefault(self._naming.learner(user_id, f"user_ids[{position}]"), position)
-        reply = replies.ClassReply(model_version=self._version, learners=[], unknown=[])
+        learners, unknown = [], []
         for done, (learner_id, position) in enumerate(places.items()):
-            yield (len(places) - done) * (1 + PROBES * min(skills, MOST_PROBED))
+            yield (len(places) - done) * (_LOADING_COST + cost)
             try:
-                standing = self._engine.tutor.standing(learner_id, request.at)
+                own = fields(learner_id)
             except EdFormerError as error:
                 error.field = error.field or f"user_ids[{position}]"
                 raise
-            if standing:
-                reply["learners"].append(
-                    {"user_id": request.user_ids[position], "skills": self._states(standing)}
-                )
+            if own:
+                learners.append({"user_id": user_ids[position], **own})
             else:
-                reply["unknown"].append(request.user_ids[position])
-        return reply
+                unknown.append(user_ids[position])
+        return {"model_version": self._version, "learners": learners, "unknown": unknown}
+
+    def _skills(self, sent: Sequence[Id], limit: int) -> Array:
+        check_count(len(sent), limit, "skills")
+        return np.array([self._naming.skill(one, f"skills[{at}]") for at, one in enumerate(sent)], np.int64)
 
     def next(self, request: NextRequest) -> replies.NextReply:
         self._clock.check_asked(request.timestamp, "timestamp")
         learner_id = self._naming.learner(request.user_id)
         named, skills = self._naming.by_code(request.candidates or (), "candidates"), None
         if request.skills is not None:
-            check_count(len(request.skills), self._settings.max_candidates, "skills")
-            numbers = [self._naming.skill(one, f"skills[{at}]") for at, one in enumerate(request.skills)]
-            skills = np.array(numbers, np.int64)
+            skills = self._skills(request.skills, self._settings.max_candidates)
         pool = self._pool(None if request.candidates is None else list(named), request.part)
         exclude = np.array(list(self._naming.by_code(request.exclude or (), "exclude")), np.int64)
         query = NextQuery(request.policy, request.count, request.target, pool, skills, exclude)
-        choices, standing = self._engine.tutor.next(
-            learner_id, query, event_at(request, 0, 0), request.timestamp
-        )
+        choices, standing = self._engine.tutor.next(learner_id, query, event_at(request, 0, 0))
         questions = [self._suggestion(choice, standing, named) for choice in choices]
         return replies.NextReply(model_version=self._version, questions=questions)
 
@@ -107,18 +147,33 @@ class Tutoring:
             answered_correctly=choice.chance,
             skill=None if choice.skill == curriculum.no_skill else curriculum.ids[choice.skill],
             reason=REASONS[choice.reason],
-            explanation=self._explanation(choice.skill, standing),
+            explanation=self._explanation(choice.skill, standing) + self._groundwork(choice, standing),
         )
 
     def _explanation(self, skill: int, standing: Standing) -> str:
-        curriculum, evidence = self._curriculum, standing.evidence
+        curriculum, (attempts, correct) = (
+            self._curriculum,
+            standing.skills[["attempts", "correct"]][skill].tolist(),
+        )
         if skill == curriculum.no_skill:
             where = "on questions that have no skill"
         elif curriculum.kind == "question":
             where = "on this question"
         else:
-            where = "in " + (curriculum.names[skill] or f"skill {curriculum.skills[skill]}")
-        if not evidence.attempts[skill]:
+            where = f"in {self._name(skill)}"
+        if not attempts:
             return f"No answers yet {where}"
         remark = {MASTERED: ", which is mastered", DUE: ", but it has faded"}.get(standing.status[skill], "")
-        return f"{evidence.correct[skill]} of {evidence.attempts[skill]} right {where}{remark}"
+        return f"{correct} of {attempts} right {where}{remark}"
+
+    def _groundwork(self, choice: Choice, standing: Standing) -> str:
+        if choice.reason != STUCK:
+            return ""
+        curriculum = self._curriculum
+        stuck = next(
+            one for one in np.flatnonzero(standing.stuck[:-1]) if choice.skill in curriculum.requires[one]
+        )
+        return f". The learner is stuck in {self._name(stuck)}, which needs it"
+
+    def _name(self, skill: int) -> str:
+        return self._curriculum.names[skill] or f"skill {self._curriculum.skills[skill]}"

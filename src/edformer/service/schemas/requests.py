@@ -170,13 +170,23 @@ class NextRequest(Body, Moment):
     """`skills`, `candidates` and `part` narrow the choice, and each other."""
 
     user_id: Id
-    policy: Literal["practice", "review", "placement"] = "practice"
+    policy: Literal["practice", "review", "placement", "random"] = "practice"
     count: Annotated[int, Field(ge=1, le=100)] = 1
     target: Chance = 0.7
     skills: Ids | None = None
     candidates: Ids | None = None
     part: Id | None = None
     exclude: Ids | None = None
+
+
+class ForecastRequest(Body, Moment):
+    """Give `user_id` or `user_ids`, and `questions` or `skills`."""
+
+    user_id: Id | None = None
+    user_ids: Ids | None = None
+    questions: Annotated[Ids, Field(min_length=1)] | None = None
+    skills: Annotated[Ids, Field(min_length=1)] | None = None
+    pass_mark: Chance = 0.5
 
 
 class SkillsRequest(Body):

@@ -18,6 +18,8 @@ class SkillState(TypedDict):
     correct: int
     last_time: int | None
     due: int | None
+    stuck: bool
+    change: float | None
 
 
 class SkillsReply(TypedDict):
@@ -36,12 +38,33 @@ class ClassReply(TypedDict):
     unknown: list[Id]
 
 
+class Result(TypedDict):
+    expected: float
+    low: float
+    high: float
+    chance_to_pass: float
+
+
+class ForecastReply(Result):
+    model_version: str
+
+
+class LearnerForecast(Result):
+    user_id: Id
+
+
+class ClassForecastReply(TypedDict):
+    model_version: str
+    learners: list[LearnerForecast]
+    unknown: list[Id]
+
+
 class Suggestion(TypedDict):
     content_id: Id
     title: str | None
     answered_correctly: float
     skill: Id | None
-    reason: Literal["new", "weak", "due", "consolidate", "placement"]
+    reason: Literal["new", "weak", "due", "consolidate", "placement", "stuck", "random"]
     explanation: str
 
 

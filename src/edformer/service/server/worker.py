@@ -15,8 +15,9 @@ from pathlib import Path
 
 from edformer.errors import EdFormerError
 from edformer.model.backends.native.blas import ONE_THREAD
-from edformer.service.engine.engine import Engine, Model
+from edformer.service.engine.engine import Engine
 from edformer.service.engine.metrics import Metrics
+from edformer.service.engine.model import Model
 from edformer.service.http.app import create_app
 from edformer.service.http.dispatch import Dispatcher
 from edformer.service.server.listener import LimitedServer

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edformer.model.events import QUESTION, Events
-from edformer.service.tutoring.curriculum import Curriculum, Pool
-from edformer.service.tutoring.odds import Array, sigmoid
-from edformer.service.tutoring.policies import POLICIES, Situation
+from edformer.model.skills.curriculum import Curriculum, Pool
+from edformer.model.skills.odds import Array, sigmoid
+from edformer.model.skills.tracing import UNMET, Course
+from edformer.service.tutoring.policies import POLICIES, RANDOM, Situation
 from edformer.service.tutoring.requirements import locked_skills
 from edformer.service.tutoring.standing import Standing
 
@@ -29,6 +29,15 @@ class NextQuery(NamedTuple):
     exclude: Array  # codes
 
 
+class Known(NamedTuple):
+    """What is known of the learner."""
+
+    standing: Standing
+    recent: Array  # the codes of their last questions, answered or not
+    met: Array  # see `tracing.State`
+    ask: Callable[[Array], Array]  # gives the model's chances for the questions with these codes
+
+
 class Choice(NamedTuple):
     code: int
     chance: float
@@ -36,74 +45,85 @@ class Choice(NamedTuple):
     reason: int
 
 
-def offered_skills(query: NextQuery, size: int) -> Array:
-    """By skill: whether the query allows any of its questions."""
-    pool, left = query.pool, np.ones(len(query.pool.codes), bool)
-    left[_places(pool, query.exclude)[0]] = False
-    offered = pool.totals(left[pool.question], size) > 0
-    return offered if query.skills is None else offered & np.isin(np.arange(size), query.skills)
-
-
 def choose(
-    curriculum: Curriculum,
-    standing: Standing,
-    events: Events,
-    query: NextQuery,
-    offered: Array,
-    ask: Callable[[Array], Array],
-    random: np.random.Generator,
+    curriculum: Curriculum, course: Course, known: Known, query: NextQuery, random: np.random.Generator
 ) -> list[Choice]:
-    pool, asked = query.pool, events["content"][events["kind"] == QUESTION]
-    locked = locked_skills(curriculum, standing, events, offered)
-    plan = POLICIES[query.policy](Situation(standing, offered, locked))
+    standing, pool, allowed = known.standing, query.pool, np.ones(len(query.pool.codes), bool)
+    allowed[_places(pool, query.exclude)[0]] = False
+    offered = pool.totals(allowed[pool.question], curriculum.size) > 0
+    if query.skills is not None:
+        offered &= np.isin(np.arange(curriculum.size), query.skills)
+    if query.policy == "random":
+        return _at_random(pool, allowed[pool.question] & offered[pool.skill], known, query.questions, random)
+    locked = locked_skills(curriculum, standing, offered)
+    plan = POLICIES[query.policy](Situation(course, standing, offered, locked))
     target = query.target if plan.target is None else plan.target
-
-    reluctance = _reluctance(query, asked, locked & plan.heeds_locks)
-    met = np.zeros(len(pool.codes))
-    met[_places(pool, asked)[0]] = NEAR  # of two equally good questions, prefer the one that is new
-    mixed = plan.mixed * (np.bincount(pool.question, minlength=len(pool.codes)) > 1)
-    penalty = met + mixed + random.random(len(pool.codes)) * NEAR
-    turns = _turns(
-        pool, plan.tickets * offered, reluctance, curriculum.pool(asked[-1:]).skill, query.questions, random
-    )
+    reluctance = np.where(allowed, _reluctance(pool, known.recent, locked & plan.heeds_locks), np.inf)
+    last = curriculum.skills_of(known.recent[-1]) if len(known.recent) else np.arange(0)
+    turns = _turns(pool, plan.tickets * offered, reluctance, last, query.questions, random)
+    if not turns:
+        return []
 
     # Each skill's shortlist is long enough for all the turns that may fall to it.
-    length = SHORTLIST + query.questions // max(len(turns), 1)
-    shortlists = []
+    length, shortlists = SHORTLIST + query.questions // len(turns), []
     for skill in turns:
         own = pool.question[slice(*np.searchsorted(pool.skill, [skill, skill + 1]))]
         own = own[np.isfinite(reluctance[own])]
-        guess = sigmoid(pool.easiness[own] + standing.level[skill] - curriculum.typical[skill])
-        shortlists.append(own[np.lexsort((abs(guess - target) + penalty[own], reluctance[own]))[:length]])
-    if not shortlists:
-        return []
-    listed, chance = np.unique(np.concatenate(shortlists)), np.zeros(len(pool.codes))
-    chance[listed] = ask(pool.codes[listed])
-
-    offers = []
-    for turn, (skill, own) in enumerate(zip(turns, shortlists, strict=True)):
-        best_first = own[np.lexsort((abs(chance[own] - target) + penalty[own], reluctance[own]))]
-        offers += [(reluctance[one], rank, turn, one, skill) for rank, one in enumerate(best_first.tolist())]
-    chosen: dict[int, Choice] = {}
-    for *_, one, skill in sorted(offers):
-        chosen.setdefault(
-            one, Choice(int(pool.codes[one]), float(chance[one]), skill, int(plan.reason[skill]))
+        rows = curriculum.rows(pool.codes[own])
+        # Of two equally good questions, the one that is new comes first.
+        penalty = NEAR * ((known.met[rows] != UNMET) + random.random(len(own)))
+        penalty += plan.mixed * (curriculum.skill_counts[rows] > 1)
+        guess = sigmoid(
+            standing.level[skill] + course.constants.slope * (pool.easiness[own] - course.typical[skill])
         )
-    return list(chosen.values())[: query.questions]
+        kept = np.lexsort((abs(guess - target) + penalty, reluctance[own]))[:length]
+        shortlists.append((own[kept], penalty[kept]))
+    listed = np.array(sorted({one for own, _ in shortlists for one in own.tolist()}))
+    chances, offers = known.ask(pool.codes[listed]), []
+    for turn, (skill, (own, penalty)) in enumerate(zip(turns, shortlists, strict=True)):
+        chance = chances[np.searchsorted(listed, own)]
+        best_first = np.lexsort((abs(chance - target) + penalty, reluctance[own])).tolist()
+        offers += [
+            (reluctance[own[at]], rank, turn, own[at], chance[at], skill)
+            for rank, at in enumerate(best_first)
+        ]
+    chosen: dict[int, Choice] = {}
+    for *_, one, own_chance, skill in sorted(offers):
+        if one not in chosen and len(chosen) < query.questions:
+            chosen[one] = Choice(int(pool.codes[one]), float(own_chance), skill, int(plan.reason[skill]))
+    return list(chosen.values())
 
 
-def _reluctance(query: NextQuery, asked: Array, locked: Array) -> Array:
+def _at_random(
+    pool: Pool, pairs: Array, known: Known, count: int, random: np.random.Generator
+) -> list[Choice]:
+    """For a control group: each question of the allowed pairs is as likely as any other."""
+    questions, firsts = np.unique(pool.question[pairs], return_index=True)
+    drawn = random.choice(len(questions), min(count, len(questions)), replace=False)
+    codes, skills = pool.codes[questions[drawn]], pool.skill[pairs][firsts[drawn]]
+    return [
+        Choice(*one, RANDOM)
+        for one in zip(codes.tolist(), known.ask(codes).tolist(), skills.tolist(), strict=True)
+    ]
+
+
+def _reluctance(pool: Pool, recent: Array, locked: Array) -> Array:
     """The penalty of each question of the pool. Among recent questions, the latest has the highest."""
-    pool = query.pool
-    reluctance = OPENS_LOCKED * (np.bincount(pool.question, locked[pool.skill], len(pool.codes)) > 0)
-    places, which = _places(pool, asked[-RECENT:])
+    reluctance = np.zeros(len(pool.codes))
+    if locked.any():
+        reluctance[pool.question[locked[pool.skill]]] = OPENS_LOCKED
+    places, which = _places(pool, recent[-RECENT:])
     np.maximum.at(reluctance, places, REPEAT * (1 + which))
-    reluctance[_places(pool, query.exclude)[0]] = np.inf
     return reluctance
 
 
 def _turns(
-    pool: Pool, tickets: Array, reluctance: Array, last: Array, count: int, random: np.random.Generator
+    pool: Pool,
+    tickets: Array,
+    reluctance: Array,
+    last: Array,
+    count: int,
+    random: np.random.Generator,
 ) -> list[int]:
     """Draws up to `count` skills. Those that have a question with no penalty come first."""
     least = np.full(len(tickets), np.inf)

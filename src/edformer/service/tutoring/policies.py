@@ -5,23 +5,19 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from edformer.service.tutoring.odds import Array, sigmoid
+from edformer.model.skills.odds import Array, sigmoid
+from edformer.model.skills.tracing import Course, gain
 from edformer.service.tutoring.standing import DUE, LEARNING, UNSEEN, Standing
 
-REASONS: Final = "new", "weak", "due", "consolidate", "placement"
-NEW, WEAK, OVERDUE, CONSOLIDATE, PLACEMENT = range(5)
+REASONS: Final = "new", "weak", "due", "consolidate", "placement", "stuck", "random"
+NEW, WEAK, OVERDUE, CONSOLIDATE, PLACEMENT, STUCK, RANDOM = range(len(REASONS))
 
-# Practice. A skill that is close to mastery, and has waited its turn, has one ticket.
-DUE_TICKETS = 3.0
-LEAST_TICKETS = 0.02  # for a skill that is far from mastery, or mastered
-WEAK_TICKETS = 0.22  # for each practised skill, shared between the weak ones
-NEW_TICKETS = 60.0  # shared between the skills that may open, and divided by the number being learnt
-LEAST_NEW_SHARE = 0.05
-# In logits: a skill within CLOSE of the threshold counts as close, and further down its tickets fade on the
-# scale of CLOSENESS_FADES.
-CLOSE, CLOSENESS_FADES = 0.3, 0.4
-WEAKEST_FIRST = 4.0  # how fast a weak skill's tickets fall off with each logit above the weakest
-
+# These three were chosen on simulated learners of three kinds: see `docs/tutoring.md`.
+TRUST_IN_RATES = 0.75  # the power of the differences between skills' rates that counts
+SPACING_POWER = 0.25
+LATER_ANSWERS = 20  # how many answers a skill is taken to get after the one that it requires
+STUCK_SHARE = 0.5  # of its value that a stuck skill keeps
+SHARPNESS = 16  # tickets are a value to this power, so that luck decides only between near ties
 MIXED = 0.3  # a question with several skills counts as this much further from the target
 TELLING_CHANCE = 0.6  # an answer says most at even odds, or a little above where one can guess
 
@@ -37,29 +33,63 @@ class Plan(NamedTuple):
 
 
 class Situation(NamedTuple):
+    course: Course
     standing: Standing
     offered: Array  # by skill: whether the request allows any of its questions
     locked: Array  # by skill: whether it waits for a skill that it requires
 
 
 def practice(situation: Situation) -> Plan:
-    (evidence, status, level, _, threshold), offered, locked = situation
-    open_ = offered & ~locked
-    practised, learning = open_ & (status != UNSEEN), open_ & (status == LEARNING)
-    lowest_quarter = np.quantile(level[practised], 0.25) if practised.any() else 0.0
-    low = level <= np.clip(lowest_quarter, 0, threshold)
-    weak = learning & low & (evidence.correct < evidence.attempts)
+    """Favours the skills in which one more answer is expected to teach most."""
+    course, standing, offered, locked = situation
+    status, skills, open_ = standing.status, standing.skills, offered & ~locked
+    requiring = np.arange(len(skills)).repeat(np.diff(course.first_required))
+    value = expected_learning(course, standing, requiring) * open_
+    value[standing.stuck] *= STUCK_SHARE
 
-    waited = (2 + evidence.last_index.max() - evidence.last_index) / max(practised.sum(), 1)
-    closeness = np.exp(-0.5 * ((threshold - CLOSE - level).clip(0) / CLOSENESS_FADES) ** 2)
-    tickets = practised * ((learning & ~weak) * closeness + LEAST_TICKETS) * waited.clip(max=3)
-    tickets += DUE_TICKETS * (open_ & (status == DUE))
-    tickets[weak] += WEAK_TICKETS * practised.sum() * _shares(-WEAKEST_FIRST * level[weak])
-    new = open_ & (status == UNSEEN)
-    together = max(NEW_TICKETS / (1 + learning.sum()), LEAST_NEW_SHARE * tickets.sum())
-    tickets[new] = together / max(new.sum(), 1)
-    reason = np.select([status == UNSEEN, status == DUE, weak], [NEW, OVERDUE, WEAK], CONSOLIDATE)
-    return Plan(tickets, reason)
+    # After an answer in a stuck skill, what it requires has a turn. That and what is due count as the best.
+    last = np.where(skills["attempts"] > 0, skills["last_answer"], -1)
+    needed = np.zeros(len(skills), bool)
+    needed[course.required[standing.stuck[requiring] & (last[requiring] > last[course.required])]] = True
+    value[(needed | (status == DUE)) & open_] = value.max()
+
+    # Practice teaches more when it is spaced, which a log of mixed practice can hardly show.
+    value *= np.where(last < 0, 1, np.minimum(standing.idle / max(open_.sum(), 1), 1)) ** SPACING_POWER
+    reason = np.full(len(skills), CONSOLIDATE)
+    for own, chosen in (
+        (WEAK, weak_skills(standing)),
+        (NEW, status == UNSEEN),
+        (OVERDUE, status == DUE),
+        (STUCK, needed),
+    ):
+        reason[chosen] = own
+    return Plan(_tickets(value), reason)
+
+
+def expected_learning(course: Course, standing: Standing, requiring: Array) -> Array:
+    """By skill: how much one more answer would raise its chance, and those of the skills that require it.
+
+    `requiring` has the skill for each entry of `course.required`.
+    """
+    constants, attempts = course.constants, standing.skills["attempts"]
+    ready = np.ones(len(attempts))
+    np.minimum.at(ready, requiring, sigmoid(standing.level[course.required]))
+    level = standing.level + constants.warmth * (attempts > 0) * np.exp(
+        (1 - standing.idle) / constants.cooling
+    )
+    chance, rate = sigmoid(level), (course.rates * ready**constants.readiness) ** TRUST_IN_RATES
+    taught = gain(constants, rate, level, attempts) * (chance + (1 - chance) * constants.wrong_rate)
+    value = np.maximum(sigmoid(level + taught) - chance, 1e-9)
+    opened = np.bincount(course.required, value[requiring], len(value)) * constants.readiness * (1 - chance)
+    return value + LATER_ANSWERS * opened * taught  # type: ignore[no-any-return]
+
+
+def weak_skills(standing: Standing) -> Array:
+    """Those with a wrong answer that are below even odds, or in the lowest quarter of all practised ones."""
+    practised = np.sort(standing.level[:-1][standing.status[:-1] != UNSEEN])
+    lowest_quarter = practised[len(practised) // 4 - 1] if len(practised) >= 4 else 0.0
+    low = (standing.level <= max(lowest_quarter, 0)) & (standing.level < standing.threshold)
+    return low & (standing.status == LEARNING) & (standing.skills["correct"] < standing.skills["attempts"])  # type: ignore[no-any-return]
 
 
 def review(situation: Situation) -> Plan:
@@ -69,18 +99,16 @@ def review(situation: Situation) -> Plan:
 
 
 def placement(situation: Situation) -> Plan:
-    """Favours skills whose intervals one answer would narrow most. The 8th power leaves only near ties."""
-    evidence = situation.standing.evidence
-    chance, variance = sigmoid(evidence.level), evidence.variance
+    """Favours the skills whose intervals one answer would narrow most."""
+    chance, variance = sigmoid(situation.standing.level), situation.standing.variance
     information = TELLING_CHANCE * (1 - TELLING_CHANCE)
     narrowing = (chance * (1 - chance)) ** 2 * variance**2 * information / (1 + variance * information)
-    tickets = (narrowing / narrowing.max()) ** 8
-    return Plan(tickets, np.full(len(tickets), PLACEMENT), TELLING_CHANCE, mixed=0.0, heeds_locks=False)
+    reason = np.full(len(chance), PLACEMENT)
+    return Plan(_tickets(narrowing * situation.offered), reason, TELLING_CHANCE, mixed=0.0, heeds_locks=False)
 
 
-def _shares(logits: Array) -> Array:
-    weights = np.exp(logits - logits.max(initial=-np.inf))
-    return weights / weights.sum()  # type: ignore[no-any-return]
+def _tickets(value: Array) -> Array:
+    return np.where(value > 0, np.maximum(value / max(value.max(), 1e-30), 1e-6) ** SHARPNESS, 0)
 
 
 POLICIES: dict[str, Callable[[Situation], Plan]] = {

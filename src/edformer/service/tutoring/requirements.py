@@ -2,30 +2,21 @@
 
 import numpy as np
 
-from edformer.model.events import Events, answered
-from edformer.service.tutoring.curriculum import Curriculum
-from edformer.service.tutoring.odds import Array
-from edformer.service.tutoring.standing import LEARNING, UNSEEN, Standing
+from edformer.model.skills.curriculum import Curriculum
+from edformer.model.skills.odds import Array
+from edformer.service.tutoring.standing import MASTERED, Standing
 
 BEGUN = 3  # answers, after which a skill is open whatever it requires
 
 
-def locked_skills(curriculum: Curriculum, standing: Standing, events: Events, offered: Array) -> Array:
-    """A requirement that is not `offered` could never be met, so its own requirements stand in for it."""
-    unmastered, waits = np.isin(standing.status, [UNSEEN, LEARNING]), np.zeros(curriculum.size, bool)
+def locked_skills(curriculum: Curriculum, standing: Standing, offered: Array) -> Array:
+    """A requirement that is not `offered` could never be met, so its own requirements stand in for it.
+
+    A question begins only those of its skills that come earliest in the chain of requirements. Otherwise
+    practising an early skill would open the later ones that share its questions.
+    """
+    unmastered, waits = standing.status < MASTERED, np.zeros(curriculum.size, bool)
     for skill in curriculum.requiring:
         others = curriculum.requires[skill]
         waits[skill] = any(unmastered[other] if offered[other] else waits[other] for other in others)
-    return waits & unmastered & ~_begun(curriculum, events) if waits.any() else waits
-
-
-def _begun(curriculum: Curriculum, events: Events) -> Array:
-    """By skill: whether the learner has begun it.
-
-    A question counts only for those of its skills that come earliest in the chain of requirements. Otherwise
-    practising an early skill would open the later ones that share its questions.
-    """
-    pool = curriculum.pool(events["content"][answered(events)])
-    depth, least = curriculum.depth[pool.skill], np.full(len(pool.codes), curriculum.size)
-    np.minimum.at(least, pool.question, depth)
-    return pool.totals(depth == least[pool.question], curriculum.size) >= BEGUN
+    return waits & unmastered & (standing.skills["leading"] < BEGUN)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from edformer.errors import EdFormerError
 from edformer.model.catalogue import Content
-from edformer.model.ids import Id, as_id, code_of, integer_or_text
+from edformer.model.ids import Id, as_id, code_of
 
 
 class SkillIndex:
@@ -29,9 +29,3 @@ class SkillIndex:
         if not (members := (self.parts if kind == "part" else self.tags).get(str(topic))):
             raise EdFormerError(f"no question in the catalogue has the {kind} {topic!r}", kind)
         return members
-
-
-def natural_order(name: str) -> tuple[bool, int | str]:
-    """Integers by their values, and then text."""
-    id_ = integer_or_text(name)
-    return isinstance(id_, str), id_

@@ -1,85 +1,95 @@
-"""Where a learner stands in each skill. Mastery needs the skill's own answers and the model to agree."""
+"""Where a learner stands in each skill at one moment. `docs/tutoring.md` states these rules for teachers."""
 
 from typing import Any, Final, NamedTuple
 
 import numpy as np
 
 from edformer.model.events import NO_TIME
-from edformer.service.tutoring.evidence import Evidence
-from edformer.service.tutoring.forgetting import HOUR, LATEST, Clock, Probe, crossing, decline
-from edformer.service.tutoring.odds import Array, logit, sigmoid
+from edformer.model.skills.odds import Array, logit, sigmoid
+from edformer.model.skills.tracing import (
+    FIRST_ANSWERS,
+    HOUR,
+    LEAST_CORRECT,
+    RECENT_ANSWERS,
+    SKILL,
+    Course,
+    State,
+    forgettable,
+    share_lost,
+    stability,
+)
 
 STATUSES: Final = "unseen", "learning", "mastered", "due"
 UNSEEN, LEARNING, MASTERED, DUE = range(4)
 INTERVAL = 1.2816  # standard deviations to each side, for 80%
+LEAST_PROOFS = 2  # different questions answered rightly or, in a skill with only one, spaced right answers
+STUCK_RIGHT = 4  # a stuck skill has at most so many of its last RECENT_ANSWERS right
+_LATEST = float(1 << 62)
 
 
 class Standing(NamedTuple):
     """Arrays by skill."""
 
-    evidence: Evidence
+    skills: Array  # a SKILL each; that of an unseen one has only zeros
     status: Array
-    level: Array  # a logit: the model's for the skills that it was asked about, and otherwise the estimate
+    level: Array  # the logit of a typical question being right
+    variance: Array
     due: Array  # a time, or NO_TIME
+    stuck: Array
+    idle: Array  # the learner's answers since the skill's last, counting that one
     threshold: float  # the level of mastery
-
-    def chances(self) -> tuple[Array, Array, Array]:
-        """The chance for a typical question of each skill, with the low and the high end of its interval."""
-        margin = INTERVAL * self.evidence.error
-        return sigmoid(self.level), sigmoid(self.level - margin), sigmoid(self.level + margin)
 
     def columns(self) -> dict[str, list[Any]]:
         """What users are shown of each skill, by field."""
-        evidence, (chance, low, high) = self.evidence, (one[:-1].round(4).tolist() for one in self.chances())
-
-        def times(values: Array) -> list[int | None]:
-            return [None if time == NO_TIME else time for time in values[:-1].tolist()]
-
+        skills, level, margin = self.skills[:-1], self.level[:-1], INTERVAL * np.sqrt(self.variance[:-1])
+        chance, attempts = sigmoid(level), skills["attempts"]
+        change = (chance - sigmoid(skills["early_level"])).round(4)
         return {
             "status": [STATUSES[status] for status in self.status[:-1].tolist()],
-            "chance": chance,
-            "low": low,
-            "high": high,
-            "attempts": evidence.attempts[:-1].tolist(),
-            "correct": evidence.correct[:-1].tolist(),
-            "last_time": times(evidence.last_time),
-            "due": times(self.due),
+            "chance": chance.round(4).tolist(),
+            "low": sigmoid(level - margin).round(4).tolist(),
+            "high": sigmoid(level + margin).round(4).tolist(),
+            "attempts": attempts.tolist(),
+            "correct": skills["correct"].tolist(),
+            "last_time": _where((attempts > 0) & (skills["last_time"] != NO_TIME), skills["last_time"]),
+            "due": _where(self.due[:-1] != NO_TIME, self.due[:-1]),
+            "stuck": self.stuck[:-1].tolist(),
+            "change": _where(attempts >= FIRST_ANSWERS, change),
         }
 
 
-def assess(
-    probe: Probe, evidence: Evidence, clock: Clock, at: int | None, mastery: float, asked: Array, dates: bool
-) -> Standing:
-    """`asked` marks the skills to ask the model about. Without `dates`, future due dates are not sought."""
-    threshold, pause, level = float(logit(mastery)), clock.pause, evidence.level.copy()
-    level[asked] = probe.levels(np.flatnonzero(asked), clock.last, pause)
-    status = np.where(evidence.attempts > 0, LEARNING, UNSEEN)
-    status[asked & evidence.passes & (level >= threshold)] = MASTERED
-    due = np.full(len(level), NO_TIME)
-    if not clock.absences:
-        return Standing(evidence, status, level, due, threshold)
+def _where(known: Array, values: Array) -> list[Any]:
+    return np.where(known, values.astype(object), None).tolist()  # type: ignore[call-overload,no-any-return]
 
-    # A skill may have faded while the learner worked on others. It is due if the model would count it as
-    # mastered just after its last answer, but does not now.
-    idle = clock.last - evidence.last_time.astype(float)
-    doubted = (
-        asked & evidence.passes & (status == LEARNING) & (evidence.last_time != NO_TIME) & (idle >= HOUR)
+
+def assess(course: Course, state: State, at: int, mastery: float) -> Standing:
+    """`at` is not before any answer that the state has, or it is NO_TIME."""
+    constants, [(answers, count, ability, doubt)] = course.constants, state.learner.tolist()
+    skills = np.frombuffer(bytes(SKILL.itemsize) + state.skills[:count].tobytes(), (np.void, SKILL.itemsize))
+    skills = np.frombuffer(skills.take(state.places), SKILL)
+    seen, threshold, last_time = state.places > 0, float(logit(mastery)), skills["last_time"]
+    level = np.where(seen, skills["level"], course.starts + constants.general_share * ability)
+    variance = np.where(
+        seen, skills["variance"], constants.skill_variance + constants.general_share**2 * doubt
     )
-    fresh = np.full(len(level), -np.inf)
-    fresh[doubted] = probe.levels(np.flatnonzero(doubted), evidence.last_time, pause)
-    lost = fresh >= threshold
-    status[lost] = DUE
-    lasted = np.minimum(crossing(fresh[lost], level[lost], pause, idle[lost], threshold), idle[lost])
-    due[lost] = _after(evidence.last_time[lost], lasted)
 
-    seen, absence = np.flatnonzero(asked & (evidence.attempts > 0)), 0 if at is None else at - clock.last
-    held = status[seen] == MASTERED
-    level[seen], lasts = decline(probe, clock, seen, level[seen], absence, threshold, held & dates)
-    falls = held & np.isfinite(lasts)
-    due[seen[falls]] = _after(np.full(falls.sum(), clock.last), lasts[falls])
-    status[seen[falls & (lasts <= absence)]] = DUE
-    return Standing(evidence, status, level, due, threshold)
+    proofs = np.where(course.sizes > 1, skills["solved"], skills["spaced"])
+    mastered = level >= threshold + course.margin
+    mastered &= (proofs >= LEAST_PROOFS) & (skills["correct"] >= LEAST_CORRECT) & (skills["streak"] > -2)
+    mastered[-1] = False  # it stands for the questions that have no skill
+    status, due = np.where(mastered, MASTERED, np.where(seen, LEARNING, UNSEEN)), np.full(len(level), NO_TIME)
+    stuck = (skills["attempts"] >= RECENT_ANSWERS) & (np.bitwise_count(skills["pattern"]) <= STUCK_RIGHT)
+    stuck &= ~mastered & (skills["streak"] < LEAST_CORRECT)
 
-
-def _after(times: Array, absences: Array) -> list[int]:
-    return [min(int(time) + int(absence), LATEST) for time, absence in zip(times, absences, strict=True)]
+    if course.longest_gap and at != NO_TIME:
+        most = forgettable(constants, level, skills["first_level"]) * (seen & (last_time != NO_TIME))
+        lasting = stability(constants, skills["spaced"])
+        falls = np.flatnonzero(
+            mastered & (level - most * share_lost(course.longest_gap, lasting) < threshold)
+        )
+        lasts = HOUR + lasting[falls] * ((1 - (level[falls] - threshold) / most[falls]) ** -2 - 1)
+        due[falls] = last_time[falls].clip(max=1 << 62) + 1 + lasts.clip(max=_LATEST / 2).astype(np.int64)
+        status[falls[due[falls] <= at]] = DUE
+        lost = most * share_lost(np.minimum(at - last_time.astype(float), course.longest_gap), lasting)
+        level, variance = level - lost, variance + constants.doubt * lost
+    return Standing(skills, status, level, variance, due, stuck, answers - skills["last_answer"], threshold)

@@ -11,10 +11,12 @@ from edformer.model.features.featuriser import FeatureSettings, Featuriser
 from edformer.model.features.inputs import specification
 from edformer.model.features.specification import Specification
 from edformer.model.folder.contents import ModelFolder
+from edformer.model.skills.learning import Learning
 from edformer.training.fit.data.split import FOLDS, SplitDataset, groups_outside
 from edformer.training.fit.items.contexts import ContextSums, sum_contexts
 from edformer.training.fit.items.signals import feature_settings
 from edformer.training.fit.items.statistics import EMPTY, ItemStatistics, item_statistics
+from edformer.training.fit.skills import fit_learning
 
 UNMET_SHARE = 0.03  # the share of questions that each fold's trees see as if they were new
 
@@ -39,6 +41,13 @@ class Measures:
     def contexts(self) -> Contexts:
         """The finished model's contexts, counted on every answer."""
         return self.context_sums.of_groups(list(range(2 * FOLDS)))
+
+    def learning(self, data: SplitDataset, base: ModelFolder | None) -> Learning:
+        folds = [
+            self.statistics.of_groups(groups_outside(fold, held_out=True), None) for fold in range(FOLDS)
+        ]
+        before = base.learning if base else Learning()
+        return fit_learning(data, self.statistics.vocabulary, folds, self.features, before)
 
     def for_network(self) -> list[Featuriser]:
         """A featuriser for each fold, measured without that fold and without the validation answers.

@@ -97,7 +97,7 @@ def fit(
             )
 
         model = replace(model, trust=trust, scores={"epoch": progress.best_epoch.number, **asdict(scores)})
-        model = versioned(model, weights, start)
+        model = versioned(replace(model, learning=measures.learning(data, base)), weights, start)
         if chief:
             chosen = asdict(settings) | {"validation_share": data.share}
             record = TrainingRecord(asdict(recipe), progress.epochs, *_confidence(progress), answers, chosen)

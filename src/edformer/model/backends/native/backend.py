@@ -86,11 +86,15 @@ class NativeBackend:
         ]
         threads = max(1, min(self._threads, int(sum(costs) / self._least_shared)))
         passes = _passes(costs, threads * math.ceil(sum(costs) / PASS_TOKENS / threads))
+        calls = [partial(run_pass, sorted(one, key=kinds.__getitem__)) for one in passes]
         with ONE_THREAD:
-            self._share([partial(run_pass, sorted(one, key=kinds.__getitem__)) for one in passes], threads)
+            if len(calls) == 1:
+                calls[0]()
+            else:
+                self._share(calls, threads)
         return [results[at] for at in range(len(steps))]
 
-    def _share(self, calls: list[Callable[[], None]], threads: int) -> None:
+    def _share(self, calls: Sequence[Callable[[], None]], threads: int) -> None:
         """Runs the calls on this thread and on helpers, but waits for no helper busy for another caller."""
         left = deque(calls)
 

@@ -66,7 +66,8 @@ class Durability:
             self._wait(writers, self._replicas)
         elif self._trailer:
             followed = [pool for pool in writers if self._is_followed(pool, writers[pool], trailers[pool])]
-            self._wait({pool: writers[pool] for pool in followed}, 1)
+            if followed:
+                self._wait({pool: writers[pool] for pool in followed}, 1)
 
     def _is_followed(self, pool: ConnectionPool, connection: Connection, trailer: object) -> bool:
         """Whether the server has replicas to wait for.

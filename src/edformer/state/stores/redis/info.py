@@ -37,7 +37,7 @@ class Info(NamedTuple):
     @property
     def has_backlog(self) -> bool:
         """A primary has a replication backlog from its first replica to `repl-backlog-ttl` after its last."""
-        return self.field("repl_backlog_active") == "1"
+        return b"\nrepl_backlog_active:1" in self.text
 
     def has_replicas(self, had_before: bool) -> bool:
         """A disconnected replica counts, since a failover to it would lose what is written meanwhile."""

@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 
 from edformer.model.backends.cores import usable_cores
-from edformer.model.network.trees import DEPTH, LEAVES
+from edformer.model.network.lanes import DEPTH, LEAVES
 from edformer.training.evaluation.scores import Array
 from edformer.training.fit.trees.regression import log_loss
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edformer.model.features.specification import Specification
-from edformer.model.network.trees import LEAVES, Trees, numbers
+from edformer.model.network.lanes import LEAVES
+from edformer.model.network.trees import Trees, numbers
 from edformer.training.evaluation.scores import Array
 from edformer.training.fit.trees import regression
 from edformer.training.fit.trees.boosting import binned, boost

@@ -8,12 +8,8 @@ import numpy as np
 
 from edformer.model.catalogue import Catalogue, Content, Skill, SkillKind
 from edformer.model.features.vocabulary import Vocabulary
-from edformer.model.ids import as_id, code_of
-from edformer.service.tutoring.odds import Array, logit, sigmoid
-from edformer.service.tutoring.skills import natural_order
-
-PROBES = 4
-"""How many questions stand for a skill when the model is asked about it."""
+from edformer.model.ids import as_id, code_of, natural_order
+from edformer.model.skills.odds import Array, logit, sigmoid
 
 
 class Pool(NamedTuple):
@@ -68,14 +64,14 @@ class Curriculum:
 
         # One extra entry follows the questions, and stands for any question that is unknown.
         numbered = [self._known(own) or [self.no_skill] for own in (*owned, ())]
-        self._skill_counts = np.array([len(own) for own in numbered])
-        self._first_skills = np.cumsum(self._skill_counts) - self._skill_counts
+        self.skill_counts = np.array([len(own) for own in numbered])
+        self._first_skills = np.cumsum(self.skill_counts) - self.skill_counts
         self._skills = np.array([skill for own in numbered for skill in own])
         authored = np.array([vocabulary.authored.get(text, 0.0) for text in self.texts])
         self.easiness = np.where(self.answers > 0, self.easiness, self._suggested_easiness() + authored)
         self._whole = self.pool(self.codes).by_skill()
         self.in_use = self.pool(self._sorted_codes[~self.retired[self._by_code]]).by_skill()
-        self.typical, self.probes, self.probe_bias = self._typical_questions()
+        self.typical = self._typical_easiness()
 
     def rows(self, codes: Array) -> Array:
         """The index of each question, or -1."""
@@ -86,12 +82,19 @@ class Curriculum:
 
     def pool(self, codes: Array) -> Pool:
         rows = self.rows(codes)
-        counts = self._skill_counts[rows]
+        counts = self.skill_counts[rows]
         question = np.arange(len(rows)).repeat(counts)
         places = np.arange(len(question)) + (self._first_skills[rows] - np.cumsum(counts) + counts)[question]
+        return Pool(codes, self.easiness_of(rows), question, self._skills[places])
+
+    def easiness_of(self, rows: Array) -> Array:
         easiness = np.full(len(rows), self._default_easiness)
         easiness[rows >= 0] = self.easiness[rows[rows >= 0]]
-        return Pool(codes, easiness, question, self._skills[places])
+        return easiness
+
+    def skills_of(self, code: int) -> Array:
+        [row] = self.rows(np.array([code]))
+        return self._skills[self._first_skills[row] :][: self.skill_counts[row]]
 
     def questions_of(self, skill: int) -> Array:
         """The indices of the skill's questions, in rising order, retired ones included."""
@@ -108,14 +111,9 @@ class Curriculum:
         of_skills = sums / (pool.totals(answers, self.size) + 1)
         return np.bincount(pool.question, of_skills[pool.skill]) / np.bincount(pool.question)
 
-    def _typical_questions(self) -> tuple[Array, Array, Array]:
-        """By skill: the easiness of a typical question, the probes' codes, and what to add to their logit.
-
-        Questions are weighted by how often training met them. The probes lie at evenly spaced quantiles of
-        that weight, from hard to easy.
-        """
-        order = np.lexsort((self.easiness[self._whole.question], self._whole.skill))
-        question, skill = self._whole.question[order], self._whole.skill[order]
+    def _typical_easiness(self) -> Array:
+        """By skill: that of its mean chance. Questions are weighted by how often training met them."""
+        question, skill = self._whole.question, self._whole.skill
         in_use = np.bincount(skill, ~self.retired[question], self.size) > 0
         weight = (1.0 + self.answers[question]) * ~(self.retired[question] & in_use[skill])
         total, chance = np.bincount(skill, weight, self.size), sigmoid(self.easiness[question])
@@ -123,10 +121,7 @@ class Curriculum:
         typical[total > 0] = logit(
             np.bincount(skill, weight * chance, self.size)[total > 0] / total[total > 0]
         )
-
-        starts, shares = np.cumsum(total) - total, (np.arange(PROBES) + 0.5) / PROBES
-        places = np.searchsorted(np.cumsum(weight), (starts[:, None] + total[:, None] * shares)[:-1])
-        return typical, self.codes[question[places]], typical[:-1] - logit(chance[places].mean(1))
+        return typical
 
 
 def _skills_of_each(

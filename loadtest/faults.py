@@ -1,7 +1,7 @@
 """Replays a log while processes are killed or paused, primaries fail over and models are swapped.
 
 It fails unless the store then holds exactly the log, and every prediction was `evaluate`'s. Dropped
-connections and repeated requests come on top, and do not count as faults.
+connections, repeated requests and late events come on top, and do not count as faults.
 """
 
 import argparse
@@ -81,7 +81,9 @@ def run(models: Sequence[Path], log: Log, plan: Plan, scratch: Path) -> Outcome:
             with client:
                 for turn in count():
                     played.append(own := replace(share, learners=[f"{turn}/{one}" for one in share.learners]))
-                    replay(client, own, plan.group_size)
+                    offline = len(own.learners) // 4
+                    client.send_late(learner_range(own, 0, offline))
+                    replay(client, learner_range(own, offline, len(own.learners)), plan.group_size)
                     if schedule.over.is_set():
                         return
 
@@ -128,6 +130,7 @@ def side_counts(target: Target, clients: Sequence[CheckingClient]) -> Counter[st
         for proxy in proxies:
             counts.update({f"{link} connections dropped {when}": n for when, n in proxy.dropped.items()})
     for client in clients:
+        counts["events sent late"] += client.late
         counts.update({f"requests sent {how}": n for how, n in client.repeated.items()})
         counts.update({f"replies of {status}": n for status, n in client.statuses.items()})
     return counts

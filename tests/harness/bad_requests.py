@@ -279,6 +279,7 @@ class BadRequests:
                 ("/next", shared | {"policy": "review", "count": 2, "skills": None, "exclude": [1]}),
                 ("/next", shared | {"policy": "practice", "part": None}),
                 ("/skills", {"user_ids": [7, "nobody"], "at": 1}),
+                ("/forecast", {"user_id": 7, "questions": [1, 2], "timestamp": 1}),
             ]
         )
 

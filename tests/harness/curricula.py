@@ -1,11 +1,19 @@
 """Small curricula and histories for the tests of tutoring, which need no trained model."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from edformer.model.catalogue import Catalogue, Content
-from edformer.model.events import blank_events
+from edformer.model.events import NO_TIME, blank_events
+from edformer.model.features.featuriser import FeatureSettings
 from edformer.model.features.vocabulary import Vocabulary
+from edformer.model.skills.course import course_of
 from edformer.model.skills.curriculum import Curriculum
+from edformer.model.skills.learning import Learning
+from edformer.model.skills.tracing import DAY
+from edformer.service.tutoring.progress import Progress
+from edformer.service.tutoring.standing import assess
 
 MINUTE = 60_000
 
@@ -45,5 +53,27 @@ def history(*answers):
 
 
 def practised(skill, outcomes):
-    """Answers to a question of `grid` that is a little harder than the typical one."""
-    return [(100 * skill + 14, int(outcome)) for outcome in outcomes]
+    """Answers to a skill's questions in `grid`, from the typical one outwards."""
+    return [
+        (100 * skill + (14 + (at + 1) // 2 * (-1) ** at) % 30, int(outcome))
+        for at, outcome in enumerate(outcomes)
+    ]
+
+
+class Teacher(NamedTuple):
+    """Judges histories as the service does, with no network."""
+
+    curriculum: Curriculum
+    course: object
+
+    @classmethod
+    def of(cls, curriculum, learning=None, features=None):
+        features = features or FeatureSettings(longest_gap=300 * DAY)
+        return cls(curriculum, course_of(curriculum, learning or Learning(), features))
+
+    def state(self, events):
+        return Progress(*self).count(events).state
+
+    def standing(self, events, at=None, mastery=0.8):
+        at = int(events["time"].max(initial=NO_TIME)) if at is None else at
+        return assess(self.course, self.state(events), at, mastery)

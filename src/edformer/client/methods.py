@@ -172,10 +172,13 @@ class Methods(ABC):
         }
         return self._post("/forecast", body)
 
-    def users(self, prefix: Id = "", *, limit: int = 100, cursor: str | None = None) -> UsersReply:
+    def users(
+        self, prefix: Id = "", *, search: str | None = None, limit: int = 100, cursor: str | None = None
+    ) -> UsersReply:
         """A page of the learners. Give its `next` as `cursor` for the one after."""
         query = {
             "prefix": "" if prefix == "" else id_text(prefix, "prefix"),
+            "search": search,
             "limit": limit,
             "cursor": cursor,
         }

@@ -4,13 +4,15 @@ import zlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from heapq import nsmallest
 from typing import NamedTuple
 
-from edformer.errors import Damaged, EdFormerError, NewerFormat
+from edformer.errors import Damaged, EdFormerError, NewerFormat, TooLarge
 from edformer.migrations.learners import rough_size
 from edformer.model.blocks import batched
 from edformer.model.events import NO_TIME
 from edformer.model.ids import tidy
+from edformer.model.words import folded, matcher, reading_order
 from edformer.state.fields import HEAD
 from edformer.state.learner import PREFIX
 from edformer.state.log import NO_EVENT, Head
@@ -20,6 +22,7 @@ from edformer.state.stores.store import ABSENT, Read, Store
 MOST_SKIPPED = 1000
 """How many records without events a page may skip. After about that many it ends early, with a cursor."""
 
+MOST_SEARCHED = 50_000
 EVENTS_AT_ONCE = 20_000
 
 _LEARNERS_AT_ONCE = 200
@@ -76,6 +79,21 @@ def list_learners(
         after = keys[-1]
         if skipped >= MOST_SKIPPED:
             return page, _cursor_after(after.removeprefix(PREFIX))
+
+
+def search_learners(
+    store: Store, prefix: str, search: str, limit: int, cursor: str | None
+) -> tuple[list[Listed], str | None]:
+    """Like `list_learners`, for the ids that have the search's words, in the order that a person expects."""
+    keys, matches = store.ordered_keys(PREFIX + prefix, None, MOST_SEARCHED + 1), matcher(search)
+    if len(keys) > MOST_SEARCHED:
+        raise TooLarge(f"a search looks at {MOST_SEARCHED:,} ids at most: narrow it with `prefix`", "search")
+    ids = (key.removeprefix(PREFIX) for key in keys)
+    places = [reading_order(id_) for id_ in ids if matches(folded(id_))]
+    after = ("", "") if cursor is None else reading_order(_id_in(cursor))
+    found = [id_ for _, id_ in nsmallest(limit + 1, (place for place in places if place > after))]
+    page = _read(store, [PREFIX + id_ for id_ in found[:limit]])
+    return page, _cursor_after(found[limit - 1]) if len(found) > limit else None
 
 
 def _read(store: Store, keys: Sequence[str]) -> list[Listed]:

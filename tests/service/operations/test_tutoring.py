@@ -116,6 +116,14 @@ def test_bad_requests_name_their_cause(serve, monkeypatch):
         ("/next", {"user_id": 7, "exclude": list(range(20_001))}, 413, "exclude"),
         ("/skills", {"user_ids": [1, 2, 3, 4]}, 413, "user_ids"),
         ("/skills", {"user_ids": [1, "x" * 257]}, 422, "user_ids[1]"),
+        ("/forecast", {"questions": [1]}, 422, "user_id"),
+        ("/forecast", {"user_id": 7, "questions": [1], "skills": [3]}, 422, "questions"),
+        ("/forecast", {"user_id": 7, "questions": []}, 422, "questions"),
+        ("/forecast", {"user_id": 7, "skills": []}, 422, "skills"),
+        ("/forecast", {"user_id": 7, "skills": ["absent"]}, 422, "skills[0]"),
+        ("/forecast", {"user_id": 7, "questions": [1], "pass_mark": 60}, 422, "pass_mark"),
+        ("/forecast", {"user_id": 7, "questions": [1] * 1001}, 413, "questions"),
+        ("/forecast", {"user_ids": [1, 2, 3, 4], "questions": [1]}, 413, "user_ids"),
         ("/users/7/skills", None, 404, "user_id"),
         ("/users/7/skills?at=soon", None, 422, "at"),
         ("/questions?skill=absent", None, 422, "skill"),
@@ -137,12 +145,12 @@ def test_a_damaged_learner_in_a_class_is_named(http, store):
     assert (reply.status_code, reply.json()["field"]) == (500, "user_ids[1]")
 
 
-@pytest.mark.parametrize("path", ["/users", "/questions", "/questions?skill=3"])
+@pytest.mark.parametrize("path", ["/users", "/users?search=", "/questions", "/questions?skill=3"])
 def test_pages_join_to_the_whole_list(serve, path):
-    http, (route, _, skill) = serve(), path.partition("?skill=")
+    http, (route, _, given) = serve(), path.partition("?")
     for user_id in [*range(12), "a/b", "é"]:
         answers(http, [1, 2], user_id=user_id)
-    pages, query = [], {"skill": skill} if skill else {}
+    pages, query = [], dict([given.split("=")]) if given else {}
     while not pages or pages[-1]["next"]:
         cursor = {"cursor": pages[-1]["next"]} if pages else {}
         pages.append(http.get(route, params={**query, **cursor, "limit": 5}).json())
@@ -177,3 +185,44 @@ def test_titles_and_names_are_shown_and_a_retired_question_is_not_chosen(model_p
         }
         assert retired["retired"]
         assert predictor.skills()["skills"][-1] == {"id": "k", "name": None, "requires": [], "questions": 1}
+
+
+def test_next_and_skills_agree_about_one_moment(serve):
+    http = serve()
+    for skill, outcome in (3, 1), (5, 1), (7, 0):
+        own = [one["content_id"] for one in questions_of(http, skill) if one["tags"] == [skill]]
+        answers(http, (own * 5)[:15], outcome, start=skill * 500_000)
+    answers(http, range(100, 120), 0, start=90 * DAY)
+    reasons = set()
+    for at in 2_000_000, 4_000_000, 60 * DAY, None, 200 * DAY:
+        for state in skills(http, **({} if at is None else {"at": at})):
+            [question] = suggested(http, skills=[state["id"]], timestamp=at)
+            expected = {"unseen": ["new"], "due": ["due"], "mastered": ["consolidate"]}
+            assert question["reason"] in expected.get(state["status"], ["weak", "consolidate"])
+            counts = f"{state['correct']} of {state['attempts']} right"
+            assert question["explanation"].startswith(counts if state["attempts"] else "No answers")
+            reasons.add(question["reason"])
+    assert reasons >= {"new", "weak", "consolidate"}
+
+
+def test_a_forecast_expects_what_rank_does_and_records_nothing(serve):
+    http, test = serve(), {"questions": list(range(20)), "timestamp": DAY, "pass_mark": 0.6}
+    answers(http, range(100, 140), 1, "strong")
+    answers(http, range(100, 140), 0, "weak")
+    learners = http.post("/forecast", json={"user_ids": ["weak", "new", "strong"], **test}).json()
+    weak, strong = learners["learners"]
+    assert learners["unknown"] == ["new"]
+    assert weak["chance_to_pass"] < 0.2 < 0.8 < strong["chance_to_pass"]
+    for one in weak, strong:
+        user = {"user_id": one.pop("user_id")}
+        ranked = http.post("/rank", json={**user, "candidates": test["questions"], "timestamp": DAY}).json()
+        mean = sum(row["answered_correctly"] for row in ranked["ranking"]) / 20
+        assert one["low"] <= one["expected"] == pytest.approx(mean, abs=1e-4)
+        assert http.post("/forecast", json=user | test).json() == one | {
+            "model_version": ranked["model_version"]
+        }
+        assert http.get(f"/users/{user['user_id']}").json()["events"] == 40
+    by_skills = http.post("/forecast", json={"user_id": "weak", "skills": [3, 4]}).json()
+    mean = sum(one["chance"] for one in skills(http, "weak")[3:5]) / 2
+    assert by_skills["expected"] == pytest.approx(mean, abs=2e-4)
+    assert http.post("/forecast", json={"user_id": "new", **test}).status_code == 200

@@ -2,29 +2,26 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from edformer.service.tutoring.evidence import weigh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edformer.model.catalogue import Content, Skill
-from edformer.model.events import NO_TIME
+from edformer.model.skills.learning import Learning
 from edformer.model.skills.odds import sigmoid
-from edformer.service.tutoring.choice import SHORTLIST, NextQuery, choose, offered_skills
+from edformer.service.tutoring.choice import SHORTLIST, Known, NextQuery, choose
 from edformer.service.tutoring.policies import POLICIES, REASONS
-from edformer.service.tutoring.standing import DUE, LEARNING, MASTERED, UNSEEN, Standing
-from tests.harness.curricula import curriculum_of, grid, history, practised
+from edformer.service.tutoring.standing import DUE
+from tests.harness.curricula import Teacher, curriculum_of, grid, history, practised
 
 GRID = grid()
 CHAIN = grid(3, described={"1": Skill(requires=("0",)), "2": Skill(requires=("1",))})
 
 
-def chosen(answers=(), curriculum=GRID, seed=0, due=(), scored=None, named=None, **wished):
+def chosen(answers=(), curriculum=GRID, seed=0, due=(), scored=None, named=None, learning=None, **wished):
     """With a model that knows each question's easiness, and nothing of the learner."""
-    events = history(*answers)
-    evidence = weigh(curriculum, events, 0.8)
-    status = np.select([evidence.passes, evidence.attempts > 0], [MASTERED, LEARNING], UNSEEN)
-    status[list(due)] = DUE
-    standing = Standing(evidence, status, evidence.level, np.full(curriculum.size, NO_TIME), np.log(4))
+    events, teacher = history(*answers), Teacher.of(curriculum, learning)
+    standing = teacher.standing(events)
+    standing.status[list(due)] = DUE
     pool = curriculum.in_use if named is None else curriculum.pool(np.array(sorted(named), int)).by_skill()
     query = NextQuery("practice", 1, 0.7, pool, None, np.empty(0, int))._replace(**wished)
 
@@ -32,8 +29,8 @@ def chosen(answers=(), curriculum=GRID, seed=0, due=(), scored=None, named=None,
         (scored if scored is not None else []).extend(codes)
         return sigmoid(curriculum.pool(codes).easiness)
 
-    offered = offered_skills(query, curriculum.size)
-    return choose(curriculum, standing, events, query, offered, ask, np.random.default_rng(seed))
+    known = Known(standing, events["content"], teacher.state(events).met, ask)
+    return choose(*teacher, known, query, np.random.default_rng(seed))
 
 
 def draws(*arguments, **wished):
@@ -46,18 +43,39 @@ def test_choices_lie_near_the_target_and_spread_over_equally_good_questions():
     assert max(Counter(one.code for one in choices).values()) < len(choices) / 4
 
 
-def test_practice_prefers_due_and_weak_skills_and_says_why():
+def test_practice_prefers_what_teaches_most_and_what_is_due():
+    answers = [*practised(0, "1" * 12), *practised(1, "1" * 12), *practised(2, "1010"), *[(9999, 1)] * 5]
+    counts = Counter(one.skill for one in draws(answers, grid(3), due=[1]))
+    assert min(counts[1], counts[2]) > 30 > 3 > counts[0]
+    quick = Learning(kind="tag", rates={"3": 2.0})
+    assert np.mean([one.skill == 3 for one in draws([(9999, 1)] * 9, learning=quick)]) > 0.9
+
+
+def test_a_reason_is_about_all_the_learners_skills_whichever_are_asked_for():
     answers = [
         *practised(0, "00100"),
-        *practised(1, "1111"),
-        *practised(2, "1111"),
-        *practised(3, "11011"),
-        (9999, 1),
+        *practised(1, "1" * 8),
+        *practised(2, "1" * 8),
+        *practised(3, "110111"),
     ]
-    counts = Counter((one.skill, REASONS[one.reason]) for one in draws(answers, due=[1]))
-    assert counts.keys() <= {(0, "weak"), (1, "due"), (2, "consolidate"), (3, "consolidate"), (4, "new")}
-    assert min(counts[0, "weak"], counts[1, "due"]) > counts[3, "consolidate"] > counts[2, "consolidate"]
-    assert counts[4, "new"]
+    reasons = [REASONS[chosen(answers, due=[1], skills=np.array([one]))[0].reason] for one in range(5)]
+    assert reasons == ["weak", "due", "consolidate", "consolidate", "new"]
+
+
+def test_a_stuck_skill_gives_a_turn_to_what_it_requires():
+    answers = [*practised(0, "1" * 12), *practised(1, "0" * 12)]
+    [choice] = chosen(answers, CHAIN)
+    assert (choice.skill, REASONS[choice.reason]) == (0, "stuck")
+    assert chosen([*answers, (choice.code, 1)], CHAIN)[0].skill == 1
+
+
+def test_random_gives_each_allowed_question_alike_whatever_the_learner_knows():
+    wished = {"policy": "random", "skills": np.array([1, 2]), "exclude": np.array([100]), "questions": 9}
+    drawn = [one for seed in range(300) for one in chosen(practised(1, "1111"), CHAIN, seed, **wished)]
+    counts = Counter(one.code for one in drawn)
+    assert counts.keys() == {*range(101, 130), *range(200, 230)}
+    assert max(counts.values()) < 3 * min(counts.values())
+    assert {REASONS[one.reason] for one in drawn} == {"random"}
 
 
 def test_practice_changes_skill_while_it_can():
@@ -70,7 +88,7 @@ def test_a_skill_opens_when_what_it_requires_is_mastered_or_out_of_reach():
         return {one.skill for one in chosen(answers, CHAIN, questions=20, **wished)}
 
     assert opened([]) == opened(practised(0, "110")) == {0}
-    assert opened(practised(0, "111")) == opened(practised(0, "111"), due=[0]) == {0, 1}
+    assert opened(practised(0, "1" * 8)) == opened(practised(0, "1" * 8), due=[0]) == {0, 1}
     assert opened([], skills=np.array([1, 2])) == {1}
     assert opened([], skills=np.array([0, 2])) == opened(practised(2, "00")) == {0}
     assert opened(practised(2, "000")) == {0, 2}
@@ -120,7 +138,7 @@ def test_the_model_scores_only_a_shortlist():
 CODES = st.sampled_from([*range(4), *range(100, 104), *range(200, 204), 999])
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", [*POLICIES, "random"])
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(st.tuples(CODES, st.integers(-1, 1)), max_size=30),

@@ -2,95 +2,113 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from edformer.service.tutoring.evidence import weigh
-from edformer.service.tutoring.forgetting import ABSENCES, DAY, LATEST, MOST_PROBED, Clock, Probe
 
-from edformer.model.events import NO_TIME
+from edformer.model.catalogue import Content
+from edformer.model.events import LECTURE, NO_TIME
 from edformer.model.features.featuriser import FeatureSettings
-from edformer.model.skills.curriculum import PROBES
-from edformer.service.tutoring.standing import STATUSES, assess
-from tests.harness.curricula import grid, history, practised
+from edformer.model.skills.odds import sigmoid
+from edformer.model.skills.tracing import DAY, HOUR
+from edformer.service.tutoring.progress import Progress
+from tests.harness.curricula import MINUTE, Teacher, curriculum_of, grid, history, practised
 
 GRID = grid(3)
-TIMED = FeatureSettings(longest_gap=20 * DAY)
-EVENTS = history(*practised(0, "11111"), *practised(1, "10101"))
+TIMED = FeatureSettings(longest_gap=200 * DAY)
+TEACHER = Teacher.of(GRID, features=TIMED)
+EVENTS = history(*practised(0, "1" * 8), *practised(1, "10101"))
 LAST = int(EVENTS["time"][-1])
 
 
-def fading(codes, times):
-    """A model that believes in every skill, and less so as the days pass."""
-    return 0.5 + 0.45 * np.exp(-times / (10 * DAY))
+def shown(field, events=EVENTS, at=None, teacher=TEACHER):
+    return teacher.standing(events, at).columns()[field]
 
 
-def standing(ask=fading, at=None, events=EVENTS, features=TIMED, curriculum=GRID):
-    evidence, asked = weigh(curriculum, events, 0.8), np.arange(curriculum.size) != curriculum.no_skill
-    return assess(
-        Probe(curriculum, evidence, ask), evidence, Clock.of(events, features), at, 0.8, asked, True
-    )
+@pytest.mark.parametrize(
+    ("outcomes", "status", "stuck"),
+    [
+        ("11", "learning", False),
+        ("1" * 8, "mastered", False),
+        ("1" * 20 + "0", "mastered", False),
+        ("1" * 40 + "00", "learning", False),
+        ("10" * 20, "learning", False),
+        ("0" * 9, "learning", False),
+        ("0" * 10, "learning", True),
+        ("100" * 13, "learning", True),
+        ("0" * 40 + "111", "learning", False),
+    ],
+)
+def test_a_skill_is_judged_by_its_own_answers(outcomes, status, stuck):
+    events = history(*practised(1, "10" * 10), *practised(0, outcomes))
+    assert (shown("status", events), shown("stuck", events)[0]) == ([status, "learning", "unseen"], stuck)
 
 
-def statuses(**arguments):
-    return [STATUSES[one] for one in standing(**arguments).status[:-1]]
+def test_only_answers_count():
+    events = history((100, 1), (3, 0), (101, 0), (102, -1), (103, -1), (9999, 1))
+    events["kind"][4] = LECTURE
+    assert (shown("attempts", events), shown("correct", events)) == ([1, 2, 0], [0, 1, 0])
+    assert shown("last_time", events) == [MINUTE, 2 * MINUTE, None]
 
 
-def test_mastery_takes_the_skills_own_answers_and_the_models_word():
-    assert statuses() == ["mastered", "learning", "unseen"]
-    assert statuses(ask=lambda codes, _: np.full(len(codes), 0.7)) == ["learning", "learning", "unseen"]
+def test_a_hard_question_proves_more_than_an_easy_one():
+    hard, easy = (shown("chance", history((question, 1)))[0] for question in (0, 29))
+    assert hard > easy
 
 
-def test_a_skill_falls_due_at_the_time_that_was_given():
-    due, *others = standing().due.tolist()
-    assert 3 * DAY < due < 5 * DAY  # the model itself passes 0.8 after 4.05 days
-    assert others == [NO_TIME] * 3
-    assert statuses(at=due - 1) == ["mastered", "learning", "unseen"]
-    assert statuses(at=due) == statuses(at=LATEST) == ["due", "learning", "unseen"]
-    assert standing(at=due).chances()[0][0] == pytest.approx(0.8)
-    assert standing(at=due + DAY).due[0] == due
+def test_change_is_from_the_chance_after_three_answers():
+    events = history(*practised(0, "000111111"), *practised(1, "11"))
+    early, (change, *others) = shown("chance", events[:3])[0], shown("change", events)
+    assert (change, others) == (pytest.approx(shown("chance", events)[0] - early, abs=2e-4), [None, None])
+    assert change > 0.3
+
+
+def test_a_flash_card_needs_right_answers_that_are_spread_over_time():
+    teacher, events = Teacher.of(curriculum_of({"1": Content(), "2": Content()})), history(*[(1, 1)] * 15)
+    assert shown("status", events, teacher=teacher) == ["learning", "unseen"]
+    events["time"][-1] += 6 * HOUR
+    assert shown("status", events, teacher=teacher) == ["mastered", "unseen"]
+
+
+def test_a_skill_falls_due_when_its_chance_reaches_the_threshold():
+    due, *others = shown("due")
+    assert others == [None, None]
+    assert shown("status", at=due - 1) == ["mastered", "learning", "unseen"]
+    assert shown("status", at=due) == shown("status", at=2**63 - 1) == ["due", "learning", "unseen"]
+    assert (shown("chance", at=due)[0], shown("due", at=due + DAY)[0]) == (0.8, due)
 
 
 def test_time_alone_never_raises_a_chance_and_stops_at_the_longest_gap_of_training():
-    def wavering(codes, times):
-        return fading(codes, times) - 0.1 * (abs(times - DAY) < DAY / 2)
-
-    levels = np.array([standing(wavering, LAST + days * DAY // 4).level for days in range(100)])
+    levels = np.array([TEACHER.standing(EVENTS, LAST + days * DAY).level for days in range(0, 300, 10)])
     assert (np.diff(levels, axis=0) <= 0).all()
-    assert levels[79, 0] > levels[80, 0] == levels[99, 0]
+    assert levels[19, 0] > levels[20, 0] == levels[29, 0]
     assert len(set(levels[:, 2])) == 1  # nothing was learnt, so nothing is lost
 
 
-def test_a_skill_that_faded_while_the_learner_worked_on_others_is_due():
-    events = EVENTS.copy()
-    events["time"][5:] += 9 * DAY
-    assert statuses(events=events) == ["due", "learning", "unseen"]
-    assert events["time"][4] < standing(events=events).due[0] < events["time"][5]
-
-
-@pytest.mark.parametrize("features", [replace(TIMED, times=False), replace(TIMED, current_gap=False), None])
+@pytest.mark.parametrize("features", [replace(TIMED, times=False), None])
 def test_without_times_nothing_falls_due(features):
-    events = EVENTS.copy()
+    events, teacher = EVENTS.copy(), Teacher.of(GRID, features=features)
     events["time"] = events["time"] if features else NO_TIME
-    result = standing(lambda codes, times: fading(codes, times.clip(0)), 99 * DAY, events, features or TIMED)
-    assert (STATUSES[result.status[0]], result.due[0]) == ("mastered", NO_TIME)
+    assert [shown(field, events, 999 * DAY, teacher)[0] for field in ("status", "due")] == ["mastered", None]
 
 
 def test_times_at_the_end_of_the_clock_do_not_wrap():
-    events, asked = EVENTS.copy(), []
-    events["time"] += LATEST - LAST
-    standing(lambda codes, times: asked.extend(times) or np.full(len(codes), 0.9), LATEST, events)
-    assert set(asked) == {LATEST}
+    events = EVENTS.copy()
+    events["time"] += 2**63 - 1 - LAST
+    assert shown("chance", events) == shown("chance")
+    assert shown("status", events) == shown("status")
 
 
-def test_the_model_is_asked_about_a_bounded_number_of_skills_and_all_have_their_status():
-    curriculum, sizes = grid(2000, 3), []
-    events = history(*[(100 * skill + 1, 1) for skill in range(600) for _ in range(4)])
+@pytest.mark.parametrize("outcome", "01")
+def test_a_long_run_of_one_outcome_gives_a_chance_short_of_certainty(outcome):
+    chance = sigmoid(TEACHER.standing(history(*practised(0, outcome * 3000))).level[0])
+    assert 0.001 < abs(chance - int(outcome)) < 0.05
 
-    def counted(codes, times):
-        sizes.append(len(codes))
-        return fading(codes, times - events["time"][-1])
 
-    assert (
-        statuses(ask=counted, events=events, curriculum=curriculum) == ["mastered"] * 600 + ["unseen"] * 1400
+def test_counting_in_pieces_gives_the_same_as_counting_at_once():
+    events, progress = (
+        history(*np.random.default_rng(0).integers([0, -1], [230, 2], (200, 2))),
+        Progress(*TEACHER),
     )
-    assert max(sizes) == MOST_PROBED * PROBES
-    assert len(sizes) <= 2 + len(ABSENCES)
-    assert statuses(ask=counted, at=99 * DAY, events=events, curriculum=curriculum)[:600] == ["due"] * 600
+    for stop in range(0, 201, 5):
+        progress.count(events[progress.counted : stop])
+    whole = TEACHER.state(events)
+    assert progress.state.learner == whole.learner
+    assert progress.state.skills[:4].tolist() == whole.skills[:4].tolist()

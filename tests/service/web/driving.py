@@ -66,3 +66,24 @@ class Hold:
 
 def width(page):
     return page.evaluate("document.documentElement.scrollWidth")
+
+
+def skills_of(api, learner, **query):
+    return api.get(f"/users/{learner}/skills", params=query).json()["skills"]
+
+
+def questions_in(api, skill):
+    return [one["content_id"] for one in api.get("/questions", params={"skill": skill}).json()["questions"]]
+
+
+def state(id_, status="learning", **fields):
+    numbers = {
+        "chance": 0.7,
+        "low": 0.6,
+        "high": 0.8,
+        "attempts": 4,
+        "correct": 3,
+        "stuck": False,
+        "change": 0,
+    }
+    return {"id": id_, "name": None, "status": status, **numbers, "last_time": 0, "due": None, **fields}

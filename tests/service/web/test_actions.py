@@ -114,6 +114,15 @@ def test_erasing_asks_first_confirms_and_ends_the_trial_in_every_tab(page, api):
     assert api.get(f"/users/{learner}").status_code == 404
 
 
+def test_the_trial_learner_of_another_browser_can_be_erased(page, api):
+    study(api, learner := "trial-00000000000000aa", [41])
+    page.goto(f"/#learner={learner}")
+    page.get_by_role("button", name="Erase the trial learner").click()
+    page.click("#erase-confirm")
+    expect(page.locator("#message")).to_contain_text(f"{learner} was erased")
+    assert api.get(f"/users/{learner}").status_code == 404
+
+
 def test_an_answer_does_not_bring_back_a_learner_that_the_api_erased(page, api):
     learner = start_trial(page)
     page.locator("#suggestions .right").first.click()
@@ -152,7 +161,7 @@ def test_a_control_that_keeps_moving_asks_only_for_where_it_stops(page, api):
     study(api, "moving", [41])
     controls = [
         ("learner=moving", "#target", "#suggestions li"),
-        ("prefix=moving", "#learner-search", "#learners-note"),
+        ("search=moving", "#learner-search", "#learners-panel[data-state=ready]"),
         ("view=class&prefix=moving", "#class-prefix", "#class-note"),
         ("view=questions", "#question-search", "#questions tr"),
     ]
@@ -181,7 +190,7 @@ def test_an_outages_banner_clears_and_the_view_fills_when_the_service_is_back(pa
     study(api, "patient", [41])
     loading = {"error": "the model is still loading", "field": None}
     page.route("**/users?*", lambda route: route.fulfill(status=503, json=loading))
-    page.goto("/#prefix=patient")
+    page.goto("/#search=patient")
     expect(page.get_by_role("alert")).to_have_text("The model is still loading. The page keeps trying.")
     page.unroute("**/users?*")
     expect(page.locator("#learners a")).to_have_text(["patient"])

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from itertools import pairwise
 from urllib.parse import quote
 
 import pytest
@@ -10,20 +11,21 @@ from playwright.sync_api import expect
 from edformer.model.blocks import learner_range
 from edformer.state.importing import import_log
 from edformer.state.stores.urls import open_store
-from tests.service.web.driving import DASH, DAY, HOUR, MARKUP, TERM, percent, study, titles, watch, width
-
-
-def skills_of(api, learner, **query):
-    return api.get(f"/users/{learner}/skills", params=query).json()["skills"]
-
-
-def questions_in(api, skill):
-    return [one["content_id"] for one in api.get("/questions", params={"skill": skill}).json()["questions"]]
-
-
-def state(id_, status="learning", **fields):
-    numbers = {"chance": 0.7, "low": 0.6, "high": 0.8, "attempts": 4, "correct": 3}
-    return {"id": id_, "name": None, "status": status, **numbers, "last_time": 0, "due": None, **fields}
+from tests.service.web.driving import (
+    DASH,
+    DAY,
+    HOUR,
+    MARKUP,
+    TERM,
+    percent,
+    questions_in,
+    skills_of,
+    state,
+    study,
+    titles,
+    watch,
+    width,
+)
 
 
 def test_it_opens_on_a_list_of_learners_that_is_paged_and_searched(page, api):
@@ -32,9 +34,11 @@ def test_it_opens_on_a_list_of_learners_that_is_paged_and_searched(page, api):
         study(api, name, [41], start=TERM)
     page.goto("/")
     shown = page.locator("#learners a")
-    expect(shown).to_have_text([str(one["user_id"]) for one in api.get("/users?limit=25").json()["users"]])
+    expect(shown).to_have_text(
+        [str(one["user_id"]) for one in api.get("/users?search=&limit=25").json()["users"]]
+    )
     page.get_by_label("Learner id").fill(" list-\t")
-    expect(page).to_have_url(re.compile("#prefix=list-$"))
+    expect(page).to_have_url(re.compile("#search=list-$"))
     for button, expected in ("Next", names[25:]), ("Previous", names[:25]):
         page.get_by_role("button", name=button).click()
         expect(shown).to_have_text(expected)
@@ -46,7 +50,7 @@ def test_it_opens_on_a_list_of_learners_that_is_paged_and_searched(page, api):
     page.go_back()
     expect(page.get_by_label("Learner id")).to_have_value("list-")
     page.get_by_label("Learner id").fill("list-x")
-    expect(page.locator("#learners-note")).to_contain_text("id starts with “list-x”")
+    expect(page.locator("#learners-note")).to_contain_text("id has “list-x”")
 
 
 def test_a_learners_skills_show_their_evidence_and_choosing_one_filters_the_suggestions(page, api):
@@ -104,7 +108,7 @@ def test_progress_shows_the_skills_as_they_stood_at_earlier_moments(page, api):
     expect(page.locator("#progress-table td:nth-child(4)")).to_have_text(
         [f"{one['correct']} of {one['attempts']} right" if one["attempts"] else DASH for one in states]
     )
-    expect(page.locator("#progress-chart .mark")).to_have_count(sum(one["attempts"] > 0 for one in states))
+    expect(page.locator("#progress-chart .band")).to_have_count(sum(one["attempts"] >= 3 for one in states))
 
 
 def test_the_browsers_clock_is_sent_only_for_a_log_of_dates(page, api):
@@ -195,66 +199,14 @@ def test_odd_and_pasted_ids_are_found_stay_text_and_are_never_writable(page, api
         assert page.text_content("#learner-name") == str(learner)
         page.eval_on_selector("#history-table", "table => table.open = true")
         expect(page.locator("#events .id:visible")).to_have_text([f"Question {one}" for one in contents])
-        expect(page.locator("#suggestions button, #erase-trial:visible, main img")).to_have_count(0)
+        expect(page.locator("#suggestions button, main img")).to_have_count(0)
+        expect(page.locator("#erase-trial:visible")).to_have_count(int(str(learner).startswith("trial-")))
         page.get_by_role("link", name="Learners").click()
     page.goto(f"/#learner=%20{2**63 - 1}%0A")
     expect(page).to_have_url(re.compile(f"#learner={2**63 - 1}$"))
     page.goto(f"/#learner={quote(MARKUP)}x")
     expect(page.locator("#learner-panel > .panel-status")).to_have_text(f"There is no learner “{MARKUP}x”.")
     expect(page.locator("#counts")).to_be_hidden()
-
-
-def test_a_class_shows_each_learners_skills_and_who_is_struggling(page, api):
-    names = [f"form-{number:02}" for number in range(23)]  # more than the service takes in one request
-    for name in names:
-        study(api, name, questions_in(api, 3)[2:10], [int(name != "form-21")] * 8, start=0)
-    study(api, "formless", [41])
-    page.goto("/#prefix=form-")
-    page.get_by_role("link", name="See them as a class").click()
-    expect(page.locator("#class-counts dd")).to_have_text(["23", "1", "0"])
-    expect(page.locator("#class-moment")).to_be_hidden()
-    expect(page.locator("#struggling b")).to_have_text(["form-21"])
-    page.locator("#grid-filter").fill("IMG")
-    page.locator("#grid-rows").get_by_role("button", name="Next").click()
-    expect(page.locator("#grid thead th")).to_have_text([MARKUP])
-    expect(page.locator("#grid tbody th")).to_have_text(names[20:])
-    expect(page.locator("#grid tbody td")).to_contain_text(
-        [percent(one["chance"]) for name in names[20:] for one in skills_of(api, name) if one["id"] == 3]
-    )
-
-    page.get_by_text("Or paste a list of ids").click()
-    page.get_by_placeholder("One id a line").fill(" form-21 \n\nformless\t\nnobody\nform-21")
-    expect(page.locator("#grid tbody th")).to_have_text(["form-21", "formless"])
-    expect(page.locator("#class-note")).to_have_text("Not found: “nobody”.")
-    page.locator("#struggling b a").click()
-    expect(page.locator("#learner-name")).to_have_text("form-21")
-
-
-def test_a_class_says_what_is_due_and_counts_as_struggling_only_those_weak_in_half(page, api):
-    weak, faded = state(2, chance=0.4, correct=1), state(3, chance=0.4, correct=4)
-    unsure = state(4, chance=0.2, attempts=2, correct=0)
-    now = TERM + 30 * DAY
-    skills = {
-        "due-a": [state(0, "due", due=now - DAY), state(1, "mastered", due=now + 6 * DAY), weak, unsure],
-        "due-b": [state(0, "due", due=now - DAY), state(1, "mastered", due=now + 8 * DAY), weak, faded],
-        "due-c": [state(0, "mastered", due=now + DAY), weak, unsure],
-    }
-    for name in skills:
-        study(api, name, [41], start=TERM)
-    reply = {"learners": [{"user_id": id_, "skills": own} for id_, own in skills.items()], "unknown": []}
-    page.route(
-        "**/skills", lambda route: route.fulfill(json=reply) if route.request.post_data else route.fallback()
-    )
-    page.clock.set_fixed_time(now / 1000)
-    with page.expect_request(lambda request: request.method == "POST") as sent:
-        page.goto("/#view=class&prefix=due-")
-    assert sent.value.post_data_json == {"user_ids": list(skills), "at": now}
-    expect(page.locator("#class-counts dd")).to_have_text(["3", "1", "2"])
-    expect(page.locator("#struggling li")).to_have_text(["due-cSkill 2 (1 of 4 right)1 of 2 skills"])
-    expect(page.locator("#due .badge")).to_have_text(["2 due", "1 soon", "1 soon"])
-    expect(page.locator("#due .note")).to_have_text(["due-a, due-b, due-c", "due-a"])
-    page.locator("#due a").last.click()
-    expect(page.locator("#unseen [aria-pressed=true]")).to_have_attribute("data-skill", "1")
 
 
 def test_questions_are_listed_by_skill_and_found_by_id(page, api):
@@ -316,6 +268,7 @@ def test_thousands_of_skills_are_read_and_shown_in_parts_that_fit_a_phone(page, 
             route.fulfill(json={"mastery": 0.8, "max_learners": 500, "skills": catalogue})
 
     page.route(re.compile(r"/skills(\?.*)?$"), fulfil)
+    page.route("**/forecast", lambda route: route.fulfill(json={"learners": [], "unknown": []}))
     page.set_viewport_size({"width": 320, "height": 640})
     page.goto(f"/#learner={names[0]}&skill=4321")
     expect(page.locator("#skills-pager")).to_contain_text("Skills 4,321 to 4,328 of 5,000")
@@ -323,7 +276,7 @@ def test_thousands_of_skills_are_read_and_shown_in_parts_that_fit_a_phone(page, 
     page.get_by_text("These moments as a table").click()
     expect(page.locator("#events tr:visible")).to_have_count(2)
     assert width(page) == 320
-    for address, rows, count in ("prefix=ww", "#learners tr", 1), ("view=questions", "#catalogue li", 12):
+    for address, rows, count in ("search=ww", "#learners tr", 1), ("view=questions", "#catalogue li", 12):
         page.goto(f"/#{address}")
         expect(page.locator(rows)).to_have_count(count)
         assert width(page) == 320
@@ -351,3 +304,94 @@ def test_the_page_and_the_api_description_stay_under_a_sub_path(page, serve):
     page.get_by_role("link", name="API").click()
     expect(page.locator("[data-path='/users']")).to_be_visible()
     assert [url for url in [*requested[1:], *links] if not url.startswith(f"{root}/")] == []
+
+
+def test_learners_are_found_by_any_word_and_listed_with_numbers_in_order(page, api, monkeypatch):
+    for name in "Ann Lee", "José Núñez", "desk 100", "desk 9", "Desk 10":
+        study(api, name, [41])
+    page.goto("/")
+    for typed, found in [
+        *(("ann", ["Ann Lee"]), ("Lee", ["Ann Lee"]), ("nunez Jose", ["José Núñez"])),
+        ("desk", ["desk 9", "Desk 10", "desk 100"]),
+    ]:
+        page.get_by_label("Learner id").fill(typed)
+        expect(page.locator("#learners a:visible")).to_have_text(found)
+    monkeypatch.setattr("edformer.state.directory.MOST_SEARCHED", 3)
+    page.get_by_label("Learner id").fill("desk 1")
+    expect(page.locator("#learners a:visible")).to_have_text(["desk 100"])
+    page.get_by_label("Learner id").fill("1.23457E+11")
+    page.keyboard.press("Enter")
+    expect(page.locator("#learners-panel")).to_contain_text("That cannot be a learner")
+
+
+def test_back_and_reload_keep_the_page_of_a_list_the_target_and_the_filter(page, api):
+    names = [f"kept-{number}" for number in range(30)]
+    for name in names:
+        study(api, name, [41])
+    page.goto("/#search=kept-")
+    page.get_by_role("button", name="Next").click()
+    page.get_by_role("link", name="kept-27").click()
+    page.get_by_label("Target chance").fill("30")
+    page.locator("#skill-filter").fill("img")
+    page.get_by_label("Order of skills").select_option("name")
+    for leave in page.reload, lambda: (page.goto("/#learner=kept-1"), page.go_back()):
+        leave()
+        expect(page.locator("#suggestions .title:visible")).to_have_text(titles(api, "kept-27", target=0.3))
+        expect(page.locator("#skill-filter")).to_have_value("img")
+        expect(page.get_by_label("Order of skills")).to_have_value("name")
+    for come_back in page.go_back, page.reload:
+        come_back()
+        expect(page.locator("#learners a:visible")).to_have_text(names[25:])
+    page.get_by_role("button", name="Previous").click()
+    expect(page.locator("#learners a:visible")).to_have_text(names[:25])
+
+
+def test_progress_starts_at_each_skills_first_answers_however_early_they_were(page, api):
+    study(api, "riser", (questions_in(api, 3) * 9)[:60], [0] * 3 + [1] * 45 + [1, 0] * 6, start=0)
+    judged = sorted(
+        (one for one in skills_of(api, "riser") if one["attempts"] >= 3), key=lambda one: -one["change"]
+    )
+    [own] = [one for one in judged if one["id"] == 3]
+    page.goto("/#learner=riser&skill=3")
+    expect(page.locator("#changes .note")).to_have_text(
+        [f"{percent(one['chance'] - one['change'])} to {percent(one['chance'])}" for one in judged[:6]]
+    )
+    mean = sum(one["change"] for one in judged) / len(judged)
+    expect(page.locator("#progress-total")).to_contain_text(f"+{percent(mean)[:-1]} points")
+    expect(page.locator("#progress-chart .mark.pending")).to_contain_text(
+        percent(own["chance"] - own["change"])
+    )
+    first, *_, last = map(float, re.findall(r" ([\d.]+)", page.get_attribute(".line.trend", "d")))
+    assert first > last + 50  # further down the page
+
+
+def test_what_needs_work_is_what_is_stuck_and_then_what_is_lowest(page, api):
+    study(api, "needy", [41])
+    states = [state(0, "due", chance=0.76), state(1, chance=0.55), state(2, chance=0.6, stuck=True)]
+    page.route("**/needy/skills", lambda route: route.fulfill(json={"skills": states}))
+    page.goto("/#learner=needy")
+    expect(page.locator("#skills .badge")).to_have_text(["Stuck", "Learning", "Due"])
+
+
+def test_on_a_phone_a_choice_comes_into_sight_and_tab_goes_down_the_page(page, api):
+    study(api, "phone", range(40), start=TERM)
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto("/#learner=phone")
+    page.locator("#skills button").first.press("Enter")
+    expect(page.locator("#chosen-skill")).to_be_in_viewport()
+    page.get_by_text("These events as a table").click()
+    expect(page.locator("#events td:nth-child(3)").first).to_have_text(
+        "14 Nov 2023, 22:13", use_inner_text=True
+    )
+    expect(page.locator("#events td:nth-child(3)").first).to_be_visible()
+    assert width(page) == 360
+
+    page.get_by_role("button", name="Answer as a trial learner").click()
+    expect(page.locator("#suggestions .right").first).to_be_visible()
+    page.locator("#start-trial").focus()
+    tops = []
+    for _ in range(25):
+        tops.append(page.evaluate("document.activeElement.getBoundingClientRect().top + scrollY"))
+        page.keyboard.press("Tab")
+    assert all(later > earlier - 15 for earlier, later in pairwise(tops))
+    assert page.locator("#next").bounding_box()["y"] < page.locator("#skills-card").bounding_box()["y"]

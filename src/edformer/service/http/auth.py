@@ -9,7 +9,7 @@ from edformer.errors import Forbidden, Unauthorized
 from edformer.service.http.keyless import Keyless
 from edformer.service.settings import Settings
 
-READING_POSTS = "/rank", "/next", "/skills"
+READING_POSTS = "/rank", "/next", "/skills", "/forecast"
 """The POST routes that the read key opens. Any other is taken to write, so a new one is closed by default."""
 
 

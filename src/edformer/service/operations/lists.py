@@ -13,7 +13,7 @@ from edformer.service.operations.naming import Naming
 from edformer.service.operations.tutoring import most_learners
 from edformer.service.schemas import tutor_replies as replies
 from edformer.service.schemas.requests import QuestionsQuery, UsersQuery
-from edformer.state.directory import list_learners
+from edformer.state.directory import list_learners, search_learners
 
 
 class Lists:
@@ -23,7 +23,11 @@ class Lists:
 
     def users(self, query: UsersQuery) -> replies.UsersReply:
         prefix = self._naming.prefix(query.prefix)
-        listed, cursor = list_learners(self._engine.store, prefix, query.limit, query.cursor or None)
+        store, page = self._engine.store, (query.limit, query.cursor or None)
+        if query.search is None:
+            listed, cursor = list_learners(store, prefix, *page)
+        else:
+            listed, cursor = search_learners(store, prefix, query.search, *page)
         users = [
             replies.ListedUser(user_id=as_id(learner_id), events=events, last_time=last_time)
             for learner_id, events, last_time in listed

@@ -95,6 +95,8 @@ MEANINGS = {
     "cursor": "The `next` of the page before.",
     "next": "The `cursor` of the page after, or null at the end.",
     "prefix": "Only the learners whose ids begin so.",
+    "search": "Only what has all of these words, whatever their case or accents. "
+    "Even if it is empty, learners then come in a reader's order, with 9 before 10.",
     "skill": "Only the questions of this skill.",
     "users": "A page of the learners.",
     "questions": "A page of the questions.",

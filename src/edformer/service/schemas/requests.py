@@ -58,6 +58,7 @@ Attributes = Annotated[
     PlainValidator(attributes.checked, json_schema_input_type=dict[str, float | str | bool | None]),
 ]
 Ids = Annotated[list[Id], Field(fail_fast=True)]
+Search = Annotated[str, Field(max_length=256)]
 PageSize = Annotated[int, Field(ge=1, le=1000)]
 
 
@@ -200,6 +201,7 @@ class SkillsQuery(Body):
 
 class UsersQuery(Body):
     prefix: str = ""
+    search: Search | None = None
     limit: PageSize = 100
     cursor: str | None = None
 

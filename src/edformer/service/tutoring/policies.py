@@ -18,6 +18,7 @@ SPACING_POWER = 0.25
 LATER_ANSWERS = 20  # how many answers a skill is taken to get after the one that it requires
 STUCK_SHARE = 0.5  # of its value that a stuck skill keeps
 SHARPNESS = 16  # tickets are a value to this power, so that luck decides only between near ties
+SETTLING = 8  # answers over which that power is reached, so that a new class does not start in step
 MIXED = 0.3  # a question with several skills counts as this much further from the target
 TELLING_CHANCE = 0.6  # an answer says most at even odds, or a little above where one can guess
 
@@ -63,7 +64,7 @@ def practice(situation: Situation) -> Plan:
         (STUCK, needed),
     ):
         reason[chosen] = own
-    return Plan(_tickets(value), reason)
+    return Plan(_tickets(value, min(1, skills["attempts"].sum() / SETTLING)), reason)
 
 
 def expected_learning(course: Course, standing: Standing, requiring: Array) -> Array:
@@ -107,8 +108,8 @@ def placement(situation: Situation) -> Plan:
     return Plan(_tickets(narrowing * situation.offered), reason, TELLING_CHANCE, mixed=0.0, heeds_locks=False)
 
 
-def _tickets(value: Array) -> Array:
-    return np.where(value > 0, np.maximum(value / max(value.max(), 1e-30), 1e-6) ** SHARPNESS, 0)
+def _tickets(value: Array, settled: float = 1.0) -> Array:
+    return np.where(value > 0, np.maximum(value / max(value.max(), 1e-30), 1e-6) ** (SHARPNESS * settled), 0)
 
 
 POLICIES: dict[str, Callable[[Situation], Plan]] = {

@@ -24,7 +24,7 @@ UNSEEN, LEARNING, MASTERED, DUE = range(4)
 INTERVAL = 1.2816  # standard deviations to each side, for 80%
 LEAST_PROOFS = 2  # different questions answered rightly or, in a skill with only one, spaced right answers
 STUCK_RIGHT = 4  # a stuck skill has at most so many of its last RECENT_ANSWERS right
-_LATEST = float(1 << 62)
+_LATEST = 1 << 62  # nothing falls due after this time, so that no sum overflows
 
 
 class Standing(NamedTuple):
@@ -84,11 +84,10 @@ def assess(course: Course, state: State, at: int, mastery: float) -> Standing:
     if course.longest_gap and at != NO_TIME:
         most = forgettable(constants, level, skills["first_level"]) * (seen & (last_time != NO_TIME))
         lasting = stability(constants, skills["spaced"])
-        falls = np.flatnonzero(
-            mastered & (level - most * share_lost(course.longest_gap, lasting) < threshold)
-        )
+        lowest = level - most * share_lost(course.longest_gap, lasting)
+        falls = np.flatnonzero(mastered & (lowest < threshold) & (last_time < _LATEST))
         lasts = HOUR + lasting[falls] * ((1 - (level[falls] - threshold) / most[falls]) ** -2 - 1)
-        due[falls] = last_time[falls].clip(max=1 << 62) + 1 + lasts.clip(max=_LATEST / 2).astype(np.int64)
+        due[falls] = last_time[falls] + 1 + lasts.clip(max=_LATEST / 2).astype(np.int64)
         status[falls[due[falls] <= at]] = DUE
         lost = most * share_lost(np.minimum(at - last_time.astype(float), course.longest_gap), lasting)
         level, variance = level - lost, variance + constants.doubt * lost

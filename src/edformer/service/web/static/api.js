@@ -1,5 +1,7 @@
 // Requests to the service. Paths are relative, so the page also works under a proxy's prefix.
 
+import { inPlainWords } from "./refusals.js";
+
 const KEY = "edformer-key";
 const PATIENCE_MS = 60_000;
 const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
@@ -41,7 +43,7 @@ export function get(path, fields = {}, signal = undefined) {
 export async function request(method, path, body, signal) {
   const { ok, status, text, isJson } = await send(method, path, JSON.stringify(body), signal);
   const reply = isJson && text ? parse(text) : null;
-  if (!ok) throw new Refusal(sentence(reply?.error ?? `The service replied with HTTP ${status}`), status);
+  if (!ok) throw new Refusal(inPlainWords(status, reply), status);
   return reply;
 }
 
@@ -69,8 +71,6 @@ export async function unlessMissing(reply) {
     throw error;
   }
 }
-
-const sentence = (text) => `${text.replace(/^the /, "The ").replace(/\.$/, "")}.`;
 
 /** An integer that a double would round becomes text, which to the service is the same id. */
 function parse(json) {

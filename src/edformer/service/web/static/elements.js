@@ -19,10 +19,18 @@ export function bar(share) {
   return html("span", { class: "measure" }, html("span", { class: "bar" }, filled), html("b", { class: "chance" }, percent(share)));
 }
 
-/** The first few items, with commas between them, and how many are left. */
+/** The first few items with commas between them, and a button that shows the rest. Paper shows them all. */
 export function some(items, draw, most = 4) {
-  const drawn = items.slice(0, most).flatMap((item) => [", ", draw(item)]).slice(1);
-  return items.length > most ? [...drawn, ` and ${count(items.length - most)} more`] : drawn;
+  const listed = (part) => part.flatMap((item) => [", ", draw(item)]), first = listed(items.slice(0, most)).slice(1);
+  if (items.length <= most) return first;
+  const rest = html("span", { class: "rest", tabindex: -1 }), label = `and ${count(items.length - most)} more`;
+  const button = html("button", { type: "button", class: "link more" }, label), more = html("span", {}, " ", button);
+  const show = () => more.replaceWith(fill(rest, {}, ...listed(items.slice(most))));
+  button.addEventListener("click", () => {
+    show();
+    rest.focus();
+  });
+  return [...first, more];
 }
 
 export function showFigures(list, figures) {
@@ -31,9 +39,12 @@ export function showFigures(list, figures) {
   );
 }
 
-/** On a narrow screen, the card that a control changes may be out of sight below it. */
-export function revealIfBelow(card, control) {
-  if (card.getBoundingClientRect().top > control.getBoundingClientRect().top) card.scrollIntoView();
+/** On a narrow screen, the card that a control changes is not beside it, and may be out of sight. */
+export function revealUnlessBeside(card, control) {
+  if (card.getBoundingClientRect().left > control.getBoundingClientRect().left) return;
+  card.tabIndex = -1;
+  card.focus({ preventScroll: true });
+  card.scrollIntoView();
 }
 
 export function on(id, type, action) {

@@ -1,65 +1,91 @@
 // A class as a table of learners by skills, a page of each at a time.
 
+import { keep, restored } from "./address.js";
 import { byId, count, html, on, percent } from "./elements.js";
 import { matcher } from "./lookup.js";
-import { LocalPages } from "./pager.js";
-import { STATUSES, evidence, interval, isWeak, skillName } from "./wording.js";
+import { LocalPages, isPrinting } from "./pager.js";
+import { STATUSES, evidence, interval, isWeak, meanOf, skillName } from "./wording.js";
 
-const ROWS = 20, COLUMNS = 12;
-const SIGNS = { mastered: "✓", due: "↻", weak: "!", learning: "" }; // so that colour is not the only cue
+const ROWS = 20, COLUMNS = 12, PRINTED_COLUMNS = 7;
+const SIGNS = { mastered: "✓", due: "↻", weak: "!", stuck: "!!", learning: "" }; // so that colour is not the only cue
+const NAMES = { ...STATUSES, weak: "Weak", stuck: "Stuck" };
 const ORDERS = {
-  id: (a, b) => String(a.id).localeCompare(String(b.id), "en", { numeric: true }),
+  id: () => 0, // as they come
   weak: (a, b) => b.weak.length - a.weak.length,
-  mastered: (a, b) => b.mastered - a.mastered,
+  mastered: (a, b) => b.mastered.length - a.mastered.length,
 };
 
-let learners = [], skills = [], learnerLink;
-let rows = [], columns = [];
+let view, rows = [], columns = [];
+let sortedBy = null; // the id of a skill, which goes before the chosen order
 
 const rowPages = new LocalPages("grid-rows", "Learners", ROWS, (page) => draw((rows = page), columns));
 const columnPages = new LocalPages("grid-columns", "Skills", COLUMNS, (page) => draw(rows, (columns = page)));
 
-/** The skills that most of the class has practised come first. */
-export function showGrid(members, catalogue, linkToLearner) {
-  const totals = new Map(catalogue.map((skill) => [skill.id, { ...skill, tried: 0, mastered: 0 }]));
-  learners = members.map((learner) => {
-    const mastered = [...learner.skills.values()].filter(({ status }) => status === "mastered");
-    for (const id of learner.skills.keys()) if (totals.has(id)) totals.get(id).tried += 1;
-    for (const { id } of mastered) if (totals.has(id)) totals.get(id).mastered += 1;
-    return { ...learner, mastered: mastered.length };
-  });
-  skills = [...totals.values()].sort((a, b) => b.tried - a.tried);
-  learnerLink = linkToLearner;
+export function showGrid(shown) {
+  view = shown;
+  sortedBy = restored("grid-skill") ?? null;
   listLearners();
   listSkills();
 }
 
-const listLearners = () => rowPages.show(learners.toSorted(ORDERS[byId("grid-order").value]));
+/** By a skill, the lowest chance comes first, and those who have not tried it last. */
+function listLearners() {
+  const chance = ({ skills }) => skills.get(sortedBy)?.chance ?? 2, order = ORDERS[byId("grid-order").value];
+  keep("grid-skill", sortedBy);
+  rowPages.show(view.learners.toSorted((a, b) => chance(a) - chance(b) || order(a, b)));
+}
 
 function listSkills() {
-  const matches = matcher(byId("grid-filter").value), found = skills.filter((skill) => matches(skillName(skill), skill.id));
+  const matches = matcher(byId("grid-filter").value), found = view.skills.filter((skill) => matches(skillName(skill), skill.id));
   columnPages.show(found);
   byId("grid-note").textContent = found.length ? "" : "No skill matches.";
 }
 
-function draw(shownLearners, shownSkills) {
-  const line = (heading, cell) => html("tr", {}, heading, ...shownSkills.map(cell));
+/** Paper cannot scroll, so there the skills are spread over several tables. */
+function draw(learners, skills) {
+  const width = isPrinting() ? PRINTED_COLUMNS : COLUMNS;
+  const parts = Array.from({ length: Math.ceil(skills.length / width) }, (_, at) => skills.slice(at * width, (at + 1) * width));
+  byId("grid").replaceChildren(...parts.map((part) => table(learners, part)));
+}
+
+function table(learners, skills) {
+  const line = (heading, cell) => html("tr", {}, heading, ...skills.map(cell));
   const side = (content) => html("th", { scope: "row" }, content);
-  const top = (skill) => html("th", { scope: "col", title: skillName(skill) }, html("span", { class: "id" }, skillName(skill)));
-  const total = ({ mastered, tried }) => html("td", {}, tried ? `${count(mastered)} of ${count(tried)}` : "–");
-  byId("grid").replaceChildren(
-    html("thead", {}, line(html("td"), top)),
-    html("tbody", {}, ...shownLearners.map(({ id, skills: states }) => line(side(learnerLink(id)), (skill) => cell(states.get(skill.id))))),
-    html("tfoot", {}, line(side("Mastered, of those who tried"), total)),
+  const total = (describe) => ({ tried }) => html("td", {}, tried.length ? describe(tried) : "–");
+  const mastered = (tried) => `${count(tried.filter(({ status }) => status === "mastered").length)} of ${count(tried.length)}`;
+  return html(
+    "table",
+    {},
+    html("thead", {}, line(html("td"), heading)),
+    html("tbody", {}, ...learners.map(({ id, skills: states }) => line(side(view.learnerLink(id)), (skill) => cell(states.get(skill.id))))),
+    html(
+      "tfoot",
+      {},
+      line(side("Mean of those who tried"), total((tried) => percent(meanOf(tried, "chance")))),
+      line(side("Mastered"), total(mastered)),
+    ),
   );
+}
+
+function heading(skill) {
+  const button = html("button", { class: "choice id", title: "Sort the learners by this skill" }, skillName(skill));
+  button.addEventListener("click", () => {
+    sortedBy = sortedBy === skill.id ? null : skill.id;
+    listLearners();
+    byId("grid").querySelectorAll("thead button")[columns.indexOf(skill)].focus(); // the table is a new one
+  });
+  return html("th", { scope: "col", "aria-sort": sortedBy === skill.id ? "ascending" : "none" }, button);
 }
 
 function cell(state) {
   if (!state) return html("td", { class: "unseen", title: STATUSES.unseen, "aria-label": STATUSES.unseen }, "·");
-  const kind = isWeak(state) ? "weak" : state.status;
-  const title = `${STATUSES[kind] ?? "Weak"}: ${percent(state.chance)} (${interval(state)}), ${evidence(state)}`;
+  const kind = state.stuck ? "stuck" : isWeak(state) ? "weak" : state.status;
+  const title = `${NAMES[kind]}: ${percent(state.chance)} (${interval(state)}), ${evidence(state)}`;
   return html("td", { class: kind, title, "aria-label": title }, `${SIGNS[kind]} ${percent(state.chance)}`.trim());
 }
 
-on("grid-order", "change", listLearners);
+on("grid-order", "change", () => {
+  sortedBy = null;
+  listLearners();
+});
 on("grid-filter", "input", listSkills);

@@ -13,6 +13,8 @@ import { loadSuggestions } from "./suggestions.js";
 import { dayAndHour, learnerMoments, offerMoments } from "./time.js";
 import { eraseTrial, hasAnswered, isTrial, looksLikeTrial, markAnswered, onErasedElsewhere, startTrial } from "./trial.js";
 
+const ONE_COLUMN = matchMedia("(width < 64rem)");
+
 const panel = new Panel("learner-panel");
 
 /**
@@ -55,9 +57,17 @@ export function openTrial() {
 }
 
 function showName(learner) {
-  byId("learner-kind").textContent = isTrial(learner) ? "Trial learner" : "Learner";
+  byId("learner-kind").textContent = looksLikeTrial(learner) ? "Trial learner" : "Learner";
   byId("learner-name").textContent = learner;
-  byId("erase-trial").hidden = !isTrial(learner);
+  byId("erase-trial").hidden = !looksLikeTrial(learner);
+  arrange();
+}
+
+/** A trial learner is there to answer, so in one column the questions go first. They move, so that Tab follows. */
+function arrange() {
+  const cards = [byId("skills-card"), byId("next")];
+  if (ONE_COLUMN.matches && isTrial(byId("learner-name").textContent)) cards.reverse();
+  if (cards[0].nextElementSibling !== cards[1]) cards[0].after(cards[1]);
 }
 
 function load(typed, options) {
@@ -122,6 +132,7 @@ async function erase() {
   }
 }
 
+ONE_COLUMN.addEventListener("change", arrange);
 on("moment", "change", ({ target }) => {
   remember({ moment: target.value });
   showMoment();

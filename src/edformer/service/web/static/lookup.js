@@ -7,10 +7,12 @@ const PADDING = /^[\s\u200b-\u200f\u202a-\u202e\u2060]+|[\s\u200b-\u200f\u202a-\
 /** Without the spaces and invisible marks that come along with a copied cell or word. */
 export const tidy = (text) => text.replace(PADDING, "");
 
-/** Whether any of `names` contains what was typed. */
+const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+
+/** Whether `names` have every word that was typed, whatever their case or accents. */
 export function matcher(typed) {
-  const wanted = tidy(typed).toLowerCase();
-  return (...names) => names.some((name) => String(name ?? "").toLowerCase().includes(wanted));
+  const words = folded(tidy(typed)).split(/\s+/);
+  return (...names) => words.every((word) => folded(names.join(" ")).includes(word));
 }
 
 /** Gives null if there is none. */

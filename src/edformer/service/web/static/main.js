@@ -1,6 +1,6 @@
 // Shows the view that the address names.
 
-import { address, visit } from "./address.js";
+import { address, restoreControls, visit } from "./address.js";
 import { openClass } from "./class.js";
 import { byId, onSinglePress } from "./elements.js";
 import { onKey } from "./key.js";
@@ -19,6 +19,7 @@ function route({ message = "", focus = true } = {}) {
   const view = byId(`${fields.learner || name === "trial" ? "learner" : name}-view`);
   Panel.resetAll();
   forgetTitles();
+  restoreControls();
   byId("erase-dialog").close();
   byId("message").textContent = message;
   for (const one of document.querySelectorAll(".view")) one.hidden = one !== view;

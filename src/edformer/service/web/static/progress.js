@@ -1,11 +1,12 @@
-// A learner's skills at a few moments between their first event and their last.
+// How a learner's skills have changed since their first answers, and how they stood at a few moments.
 
 import { get, pathTo } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, count, html, percent, row, svg } from "./elements.js";
+import { badge, byId, count, html, note, percent, row, svg } from "./elements.js";
+import { LocalPages } from "./pager.js";
 import { Panel } from "./panel.js";
 import { day, dayAndHour, tick } from "./time.js";
-import { STATUSES, evidence, interval, skillName } from "./wording.js";
+import { STATUSES, canJudge, evidence, fromTo, interval, meanOf, points, skillName } from "./wording.js";
 
 const STEPS = 7; // moments in the history
 const LEAST_STEP_MS = 60_000;
@@ -13,17 +14,24 @@ const STACK = ["mastered", "due", "learning"]; // from the bottom
 
 const panel = new Panel("progress-panel");
 const chart = new Chart(byId("progress-chart"), 220, 18);
+const changePages = new LocalPages("changes-pager", "Skills", 6, (page) => byId("changes").replaceChildren(...page.map(changeRow)));
 
 let view;
+let judged = []; // the skills that have a `change`, at the chosen moment
 let snapshots = []; // each with its `time`, a `label`, and the practised `skills` by id
 
 export function loadProgress(shown, options) {
   view = shown;
   const draw = (result) => {
-    snapshots = result;
+    [judged, snapshots] = result;
+    changePages.show(judged.sort((a, b) => b.change - a.change), { keepPlace: options?.keep });
     showProgress(view);
   };
-  panel.load((signal) => readSnapshots(shown, signal), draw, options);
+  panel.load(async (signal) => [await readJudged(shown, signal), await readSnapshots(shown, signal)], draw, options);
+}
+
+async function readJudged({ learner, knows, moment }, signal) {
+  return knows ? (await get(`${pathTo("users", learner)}/skills`, { at: moment.at }, signal)).skills.filter(canJudge) : [];
 }
 
 async function readSnapshots({ learner, last, moment }, signal) {
@@ -45,14 +53,23 @@ async function readSnapshots({ learner, last, moment }, signal) {
 export function showProgress(shown) {
   view = shown;
   if (!panel.ready) return;
+  const all = { chance: meanOf(judged, "chance"), change: meanOf(judged, "change") };
+  byId("progress-total").textContent = judged.length
+    ? `From the first three answers in each skill, all ${count(judged.length, "skill")} together went from ${fromTo(all)}: ${points(all.change)}.`
+    : "A skill’s change appears after three answers in it.";
   byId("progress-figure").hidden = !snapshots.length;
-  if (!snapshots.length) {
-    byId("progress-note").textContent = view.knows ? "This learner’s latest events have no times." : "It appears after the first answer.";
-  } else if (view.skill) showSkill(view.skill);
+  if (!snapshots.length) byId("progress-note").textContent = view.knows ? "There is no chart, since these events have no times." : "";
+  else if (view.skill) showSkill(view.skill);
   else showStatuses();
 }
 
-const place = (at) => (at + 0.5) / Math.max(snapshots.length, 4);
+function changeRow(skill) {
+  const change = badge(skill.change > 0 ? "mastered" : "unseen", points(skill.change));
+  return html("li", {}, html("span", { class: "what id" }, skillName(skill)), note(fromTo(skill)), change);
+}
+
+/** A skill's chart has a place before the first moment's, for its first answers. */
+const place = (at) => (view.skill ? (at + 1.5) / Math.max(snapshots.length + 1, 4) : (at + 0.5) / Math.max(snapshots.length, 4));
 const ticks = () => snapshots.map(({ label }, at) => [place(at), label]);
 const barWidth = () => Math.min(44, 0.6 * (chart.x(place(1)) - chart.x(place(0))));
 
@@ -70,33 +87,28 @@ function showStatuses() {
       block(`stack ${STACK[level]}`, at, below / top, (below += number) / top, `${day(snapshots[at].time)}: ${count(number)} ${STACK[level]}`),
     );
   };
-  const means = snapshots.map(({ skills }) =>
-    skills.size ? percent([...skills.values()].reduce((sum, { chance }) => sum + chance, 0) / skills.size) : "–",
-  );
-  const caption = (mean, at) =>
-    svg("text", { x: chart.x(place(at)), y: chart.y(snapshots[at].skills.size / top) - 5, "text-anchor": "middle" }, mean);
-  const shapes = () => [...totals.flatMap(stack), ...means.map(caption)];
-  byId("progress-note").textContent = "The practised skills by status, under their mean chance.";
-  chart.show("Skills by status over time. The table below lists them.", ticks(), shapes, (share) => count(share * top));
-  showTable(
-    [...STACK.map((status) => STATUSES[status]), "Chance"],
-    totals.map((counts, at) => [...counts.map((number) => count(number)), means[at]]),
-  );
+  byId("progress-note").textContent = "The practised skills by status. Choose a skill above to see its own course.";
+  chart.show("Skills by status over time. The table below lists them.", ticks(), () => totals.flatMap(stack), (share) => count(share * top));
+  showTable(STACK.map((status) => STATUSES[status]), totals.map((counts) => counts.map((number) => count(number))));
 }
 
 function showSkill(skill) {
   const states = snapshots.map(({ skills }) => skills.get(skill.id));
-  const seen = states.flatMap((state, at) => (state ? [{ ...state, at }] : []));
+  const tried = states.flatMap((state, at) => (state ? [{ ...state, at }] : []));
+  const seen = tried.some(canJudge) ? tried.filter(canJudge) : tried;
+  // The line starts at the first three answers, which lie between the first moment that has them and the one before.
+  const start = seen.filter(canJudge).slice(0, 1).map(({ at, chance, change }) => [place(at - 1), chance - change]);
   const describe = (state) => `${day(snapshots[state.at].time)}: ${percent(state.chance)} (${interval(state)}), ${evidence(state)}`;
   const { mastery } = view.catalogue;
   byId("progress-note").textContent = seen.length
-    ? `The chance in ${skillName(skill)}, with its band. The dashed line is mastery.`
+    ? `The chance in ${skillName(skill)}, from its first answers on, with its band. The dashed line is mastery.`
     : `There are no answers in ${skillName(skill)} yet.`;
   byId("progress-figure").hidden = !seen.length;
   chart.show(`The chance in ${skillName(skill)} over time. The table below lists it.`, ticks(), () => [
     ...seen.map((state) => block(`band ${state.status}`, state.at, state.low, state.high, describe(state))),
     chart.line("observed", [[0, mastery], [1, mastery]]),
-    chart.line("trend", seen.map(({ at, chance }) => [place(at), chance])),
+    chart.line("trend", [...start, ...seen.map(({ at, chance }) => [place(at), chance])]),
+    ...start.map(([x, y]) => chart.mark("pending", chart.x(x), chart.y(y), 4, `After three answers: ${percent(y)}`)),
     ...seen.map((state) => chart.mark(state.status, chart.x(place(state.at)), chart.y(state.chance), 4, describe(state))),
   ]);
   showTable(

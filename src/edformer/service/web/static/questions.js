@@ -1,8 +1,8 @@
 // The catalogue: its skills, and the questions of all of them or of one.
 
-import { remember } from "./address.js";
+import { keep, remember } from "./address.js";
 import { get } from "./api.js";
-import { badge, bar, byId, count, html, note, on, revealIfBelow, row, some } from "./elements.js";
+import { badge, bar, byId, count, html, note, on, revealUnlessBeside, row, some } from "./elements.js";
 import { findQuestion, matcher, tidy } from "./lookup.js";
 import { LocalPages, RemotePages } from "./pager.js";
 import { Panel, SETTLE_MS } from "./panel.js";
@@ -18,7 +18,6 @@ const questionPages = new RemotePages("questions-pager", "Questions", new Panel(
 let skills = [], nameOf, chosen = null;
 
 export function openQuestions({ skill }) {
-  byId("catalogue-filter").value = search.value = "";
   panel.load((signal) => get("skills", {}, signal), (catalogue) => {
     skills = catalogue.skills;
     nameOf = skillNames(skills);
@@ -52,10 +51,10 @@ function listSkills(options) {
 function skillRow(skill) {
   const id = String(skill.id);
   const button = html("button", { class: "choice id", "data-skill": id, "aria-pressed": id === chosen }, skillName(skill));
-  button.addEventListener("click", ({ detail: byPointer }) => {
-    search.value = "";
+  button.addEventListener("click", () => {
+    keep(search.id, (search.value = ""));
     choose(id === chosen ? null : id);
-    if (byPointer) revealIfBelow(byId("questions-title").closest(".card"), button);
+    revealUnlessBeside(byId("questions-title").closest(".card"), button);
   });
   const needs = skill.requires.length ? [" · needs ", ...some(skill.requires, nameOf)] : [];
   return html("li", {}, html("div", { class: "what" }, button, note(count(skill.questions, "question"), ...needs)));
@@ -70,7 +69,7 @@ function draw(questions) {
 
 function questionRow(question) {
   const { content_id: id, title, part, tags, retired, answers, difficulty } = question;
-  const facts = [title === null ? "" : `id ${id}`, part === null ? "" : `part ${part}`, some(tags, nameOf).join("")];
+  const facts = [title === null ? "" : `id ${id}`, part === null ? "" : `part ${part}`, tags.map(nameOf).join(", ")];
   const name = html("span", {}, html("span", { class: "id title" }, questionName(question)), retired ? badge("unseen", "Retired") : "");
   return row(html("div", { class: "what" }, name, note(facts.filter(Boolean).join(" · "))), count(answers), bar(difficulty));
 }

@@ -1,40 +1,31 @@
-// Reads the skills of a class, a few learners a request. A class is the ids with one prefix, or a list of ids.
+// Reads the skills of a class, a few learners a request. A class is the ids with one prefix, or a pasted list.
 
 import { get, request } from "./api.js";
-import { tidy } from "./lookup.js";
+import { learnersIn } from "./pasted.js";
 import { isDate } from "./time.js";
 import { looksLikeTrial } from "./trial.js";
 
 // A cell is one skill of one learner, and about 150 bytes of a reply.
 const BATCH = { learners: 50, cells: 50_000 }; // in a request
 const ROUND = { learners: 500, cells: 250_000 }; // before the reader is asked whether to go on
-const CLOCK_SAMPLE = 100; // learners
-
-/** Whether most of the learners' clocks are the calendar's. */
-export async function usesDates(prefix, signal) {
-  const { users } = await get("users", { prefix, limit: CLOCK_SAMPLE }, signal);
-  const timed = users.filter((user) => user.last_time !== null && !looksLikeTrial(user.user_id));
-  return 2 * timed.filter((user) => isDate(user.last_time)).length > timed.length;
-}
-
-/** One id a line. A single line may have commas or tabs between its ids. */
-export function idsIn(text) {
-  const lines = tidy(text).split(/[\r\n]+/);
-  return [...new Set((lines.length > 1 ? lines : lines[0].split(/[,;\t]/)).map(tidy).filter(Boolean))];
-}
 
 export class Roster {
-  /** Each has its `id`, the `time` at which it is shown, and its practised `skills` by id. */
+  /**
+   * Each has its `id`, its practised `skills` by id, the `time` at which it is shown, and that time as `at`
+   * unless it is that of the last answer.
+   */
   learners = [];
   unknown = [];
-  #waiting;
+  remark = "";
+  #pasted;
+  #waiting = [];
   #cursor; // of the next page of ids: undefined before the first, and null after the last
   #prefix;
   #at;
 
-  constructor({ prefix, ids }, catalogue, at) {
-    this.#waiting = [...ids];
-    this.#cursor = ids.length ? null : undefined;
+  /** `at` is a date, or null. A learner whose clock is not the calendar's is shown at their last answer. */
+  constructor({ prefix, pasted }, catalogue, at) {
+    this.#pasted = pasted;
     this.#prefix = prefix;
     this.#at = at;
     const size = ({ learners, cells }) => Math.max(1, Math.min(learners, Math.floor(cells / catalogue.skills.length)));
@@ -56,20 +47,40 @@ export class Roster {
     }
   }
 
+  /** Sends `body` about all of `ids`, a batch at a time, and gives the replies' learners. */
+  async ask(path, ids, body, signal) {
+    const learners = [];
+    for (let start = 0; start < ids.length; start += this.batch) {
+      learners.push(...(await request("POST", path, { user_ids: ids.slice(start, start + this.batch), ...body }, signal)).learners);
+    }
+    return learners;
+  }
+
   async #readIds(signal) {
+    if (this.#pasted) {
+      const known = async (ids) => new Set((await this.ask("skills", ids, {}, signal)).map((one) => one.user_id));
+      ({ ids: this.#waiting, remark: this.remark } = await learnersIn(this.#pasted, known));
+      this.#cursor = null;
+      return;
+    }
     const { users, next } = await get("users", { prefix: this.#prefix, limit: this.round, cursor: this.#cursor }, signal);
     this.#waiting = users.map((user) => user.user_id).filter((id) => !looksLikeTrial(id));
     this.#cursor = next;
   }
 
   async #readSkills(size, signal) {
-    const { learners, unknown } = await request("POST", "skills", { user_ids: this.#waiting.slice(0, size), at: this.#at }, signal);
+    const { learners, unknown } = await request("POST", "skills", { user_ids: this.#waiting.slice(0, size) }, signal);
+    const dated = learners.filter((one) => isDate(lastAnswer(one)) && lastAnswer(one) < this.#at);
+    const asked = await this.ask("skills", dated.map((one) => one.user_id), { at: this.#at }, signal);
+    const later = new Map(asked.map((one) => [one.user_id, one]));
     this.#waiting.splice(0, size);
     this.unknown.push(...unknown);
-    for (const { user_id: id, skills } of learners) {
-      const practised = skills.filter(({ status }) => status !== "unseen");
-      const time = this.#at ?? practised.reduce((latest, skill) => Math.max(latest, skill.last_time ?? latest), -Infinity);
-      this.learners.push({ id, time, skills: new Map(practised.map((skill) => [skill.id, skill])) });
+    for (const learner of learners) {
+      const id = learner.user_id, at = later.has(id) ? this.#at : null;
+      const practised = (later.get(id) ?? learner).skills.filter(({ status }) => status !== "unseen");
+      this.learners.push({ id, at, time: at ?? lastAnswer(learner), skills: new Map(practised.map((skill) => [skill.id, skill])) });
     }
   }
 }
+
+const lastAnswer = ({ skills }) => skills.reduce((latest, skill) => Math.max(latest, skill.last_time ?? latest), -Infinity);

@@ -1,20 +1,19 @@
 // A learner's skills: the status of each, the answers that it rests on, and how sure the chance is.
 
 import { get, pathTo } from "./api.js";
-import { badge, byId, count, html, note, on, percent, revealIfBelow, some } from "./elements.js";
+import { badge, byId, count, html, note, on, percent, revealUnlessBeside, some } from "./elements.js";
 import { matcher } from "./lookup.js";
 import { LocalPages } from "./pager.js";
 import { Panel } from "./panel.js";
 import { day } from "./time.js";
-import { STATUSES, evidence, interval, skillName, skillNames } from "./wording.js";
+import { STATUSES, STUCK_RULE, evidence, inReadingOrder, interval, skillName, skillNames } from "./wording.js";
 
 const PAGE = 8; // skills
-const URGENCY = { due: 0, learning: 1, mastered: 2 };
 const ORDERS = {
-  urgent: (a, b) => URGENCY[a.status] - URGENCY[b.status] || a.chance - b.chance,
+  urgent: (a, b) => b.stuck - a.stuck || a.chance - b.chance,
   strongest: (a, b) => b.low - a.low,
   practised: (a, b) => b.attempts - a.attempts,
-  name: (a, b) => skillName(a).localeCompare(skillName(b), "en", { numeric: true }),
+  name: (a, b) => inReadingOrder(skillName(a), skillName(b)),
 };
 
 const panel = new Panel("skills-panel");
@@ -37,14 +36,13 @@ export function loadSkills(shown, options) {
     nameOf = skillNames(skills);
     missingFor = (id) => (requirements.get(id) ?? []).filter((required) => !mastered.has(required));
     if (!options?.keep) {
-      byId("skill-filter").value = "";
       const untried = skills.filter(({ status }) => status === "unseen");
       byId("unseen-skills").open = untried.length === skills.length || untried.some(isChosen);
     }
     byId("skills-key").textContent =
-      "The dot is the chance of getting a typical question right, judged from all of the learner’s answers and the time since. " +
-      "The band should hold the true chance 8 times in 10. A skill is mastered only when its own answers support " +
-      `${percent(catalogue.mastery)} (the line), and is due when time has taken it below.`;
+      "The dot is the chance of getting a typical question right, and the band should hold the true chance 8 times in 10. " +
+      `A skill is mastered when its own answers put it clearly above ${percent(catalogue.mastery)} (the line), and is due when ` +
+      `time has taken it below. A learner is stuck in a skill if ${STUCK_RULE}.`;
     showTally();
     list({ keepPlace: options?.keep, reveal: isChosen });
   };
@@ -80,9 +78,9 @@ function list(options) {
 
 function chooser(skill) {
   const button = html("button", { class: "choice id", "data-skill": skill.id, "aria-pressed": isChosen(skill) }, skillName(skill));
-  button.addEventListener("click", ({ detail: byPointer }) => {
+  button.addEventListener("click", () => {
     view.choose(isChosen(skill) ? null : skill);
-    if (byPointer && view.skill) revealIfBelow(byId("next"), button);
+    if (view.skill) revealUnlessBeside(byId("next"), button);
   });
   return button;
 }
@@ -97,7 +95,7 @@ function practisedRow(skill) {
     "li",
     {},
     html("div", { class: "what" }, chooser(skill), html("span", { class: "note evidence" }, facts.join(" · "))),
-    badge(skill.status, STATUSES[skill.status]),
+    skill.stuck ? badge("stuck", "Stuck") : badge(skill.status, STATUSES[skill.status]),
     range(skill),
     html("div", { class: "figure" }, ...figures),
   );

@@ -8,7 +8,7 @@ import { answerAsTrial, isTrial, trialEvent } from "./trial.js";
 import { questionName, skillName } from "./wording.js";
 
 const COUNT = 5; // questions
-const REASONS = { new: "New", weak: "Weak", due: "Due", consolidate: "Consolidate", placement: "Placement" };
+const REASONS = { new: "New", weak: "Weak", stuck: "Groundwork", due: "Due", consolidate: "Consolidate", placement: "Placement" };
 const NOTHING = { practice: "No question fits.", review: "Nothing is due.", placement: "No question fits." };
 
 const panel = new Panel("next-panel");

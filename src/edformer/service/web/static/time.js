@@ -42,10 +42,7 @@ export function learnerMoments(last) {
   ];
 }
 
-/** Clocks that are not the calendar's may each have their own start, so they share no moment. */
-export function classMoments(dated) {
-  return [...(dated ? calendarMoments(Date.now()) : []), { key: "last", label: "Each learner’s last event", at: null }];
-}
+export const classMoments = () => [...calendarMoments(Date.now()), { key: "last", label: "Each learner’s last event", at: null }];
 
 /** Fills a `select` with the moments, and gives the one with the key, or else the first. */
 export function offerMoments(select, moments, key) {

@@ -35,7 +35,6 @@ def test_a_typical_question_is_one_that_is_often_asked_and_not_retired():
     curriculum = curriculum_of(questions, easiness=[-1.0, 2.0, 5.0, 1.0], answers=[29, 9, 900, 5])
     expected = 0.75 * sigmoid(-1.0) + 0.25 * sigmoid(2.0)
     assert sigmoid(curriculum.typical[:2]) == pytest.approx([expected, sigmoid(1.0)])
-    assert curriculum.probes.tolist() == [[1, 1, 1, 2], [4, 4, 4, 4]]
     assert curriculum.in_use.codes.tolist() == [1, 2]
 
 

@@ -79,6 +79,14 @@ def test_a_learner_of_format_3_keeps_the_times_spent_on_questions(tmp_path):
     assert list(history.names(range(200)).values()) == ["text"]
 
 
+def test_a_store_of_todays_format_gives_its_recorded_export(tmp_path):
+    """It has segments and appends, a late event, a correction, a removal and an erasure."""
+    url = copied("state-v4.sqlite", tmp_path)
+    assert exported(url, tmp_path / "out.csv") == (FIXTURES / "state-v4.csv").read_bytes()
+    with closing(open_store(url)) as store:
+        assert sorted(name[:2] for name, _ in store.changed_since(0)) == ["e:", "u:", "u:"]
+
+
 def test_a_learner_in_a_newer_format_is_refused(released_url):
     with closing(open_store(released_url)) as store:
         harm(store, "u:7", "h", lambda head: with_checksum("h", b"\x05" + head[1:]))

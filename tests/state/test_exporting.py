@@ -1,6 +1,7 @@
 """What `export` writes: a whole store that `import` restores, one learner, or what has changed."""
 
 import csv
+import sqlite3
 import time
 from contextlib import closing
 
@@ -59,10 +60,14 @@ def known(client):
     return [(client.history(user, limit=1000), client.rank(user, **asked)) for user in USERS]
 
 
-@pytest.mark.parametrize("name", ["backup.csv", "backup.csv.gz", "backup.parquet"])
+@pytest.mark.parametrize(
+    ("store_url", "name"),
+    [("sqlite", "backup.csv"), ("redis", "backup.csv.gz"), ("cluster", "backup.parquet")],
+    indirect=["store_url"],
+)
 def test_an_export_restores_the_same_store(client, serve, store_url, tmp_path, name):
     use(client)
-    restored = f"sqlite:///{tmp_path}/restored.db"
+    restored = store_url + "restored:"  # another file, or another prefix
     run("export", "--store", store_url, "--out", tmp_path / name)
     for added in 186, 0:
         assert f"Added {added} events" in run("import", tmp_path / name, "--store", restored).stderr
@@ -78,6 +83,17 @@ def test_an_export_restores_the_same_store(client, serve, store_url, tmp_path, n
     assert export(store_url, tmp_path / "a.csv", "--user", USERS[1]) == export(
         restored, tmp_path / "b.csv", "--user", USERS[1]
     )
+
+
+@pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
+def test_sqlites_own_backup_of_a_running_service_has_open_groups_too(client, serve, tmp_path):
+    use(client)
+    client.predict([event(7, 200)], group_num=0)
+    with closing(sqlite3.connect(tmp_path / "store.db")) as file:
+        file.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
+    with Client(str(serve(f"sqlite:///{tmp_path}/backup.db").base_url)) as other:
+        assert other.history(7, limit=1000) == client.history(7, limit=1000)
+        assert other.feedback(group_num=0, answers_correct=[1])["applied"] == 1
 
 
 def test_one_learner_is_exported_by_any_spelling_and_an_unknown_one_is_refused(client, store_url, tmp_path):

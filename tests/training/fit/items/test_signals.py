@@ -1,10 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from edformer.model.events import NO_TIME
 from edformer.model.features.featuriser import FeatureSettings
+from edformer.training.datasets.options import ReadOptions
 from edformer.training.datasets.simulator import simulate
+from edformer.training.datasets.source import open_log
 from edformer.training.fit.items.signals import feature_settings
 from tests.training.fit.items.test_statistics import dataset_of
 
@@ -38,3 +41,10 @@ def test_the_longest_gap_lies_within_one_learner_of_the_log_or_of_its_base():
     dataset.log.events["time"] = [0, NO_TIME, 70, 9000, 9020, 9050]
     assert feature_settings(dataset, True, None).longest_gap == 70
     assert feature_settings(dataset, True, FeatureSettings(longest_gap=80)).longest_gap == 80
+
+
+@pytest.mark.parametrize(("scores", "given", "kept"), [((0.6, 0.9), 0.7, 0.7), ((1, 4), 2, 0.5)])
+def test_a_pass_mark_is_kept_if_it_is_on_the_scale_of_scores(tmp_path, scores, given, kept):
+    (tmp_path / "log.csv").write_text("user_id,content_id,score\n1,1,{}\n1,2,{}\n".format(*scores))
+    dataset = open_log(tmp_path / "log.csv", options=ReadOptions(pass_mark=given))
+    assert feature_settings(dataset, True, None).pass_mark == kept

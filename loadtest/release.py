@@ -26,6 +26,7 @@ from edformer.model.events import Log
 from edformer.model.folder.contents import read_folder
 from edformer.model.ids import as_id
 from edformer.model.times import now_ms
+from edformer.service.settings import DEFAULTS
 from edformer.training.datasets.source import open_log
 from edformer.training.datasets.writer import write_log
 from loadtest.speed.clients import GROUP, Bodies, closed_loop, groups, rows
@@ -95,7 +96,7 @@ class Bench:
         with ExitStack() as stack:
             log, sides = Path(stack.enter_context(TemporaryDirectory()), "log.parquet"), []
             write_log(log, [self.histories(name, lengths)])
-            for env in self.earlier, {}:
+            for env in self.earlier, {"EDFORMER_REMEASURE_SECONDS": str(DEFAULTS.remeasure_seconds)}:
                 redis = stack.enter_context(Redis())
                 self.run(env, "import", log, "--store", redis.url, "--model", self.model(name))
                 service = stack.enter_context(Service(self.model(name), redis.url, *flags, env=env))

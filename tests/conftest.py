@@ -29,7 +29,7 @@ pytest_plugins = [
 LONGEST = """
 cli/test_train.py cli/test_demo.py service/server/test_supervisor.py test_install.py test_manual.py
 training/fit/test_run.py training/fit/test_distribution.py model/features/test_inputs.py test_faults.py
-training/retraining/test_year.py cli/test_audit.py service/web model/backends/native
+test_a_day.py training/retraining/test_year.py cli/test_audit.py service/web model/backends/native
 """
 """These go first, so that the processes of a parallel run end together."""
 
@@ -40,7 +40,8 @@ service/http/test_openapi.py service/server state/stores/redis test_docker.py te
 training/retraining/test_difficulty.py training/retraining/test_retrain.py
 client/test_replay.py state/stores/sqlite state/stores/test_urls.py state/test_matching.py training/fit
 training/datasets/test_catalogue_writer.py training/datasets/test_writer.py training/datasets/formats
-training/datasets/layouts service/engine/test_engine.py state/test_importing.py state/test_exporting.py
+training/datasets/layouts service/tutoring/test_rules.py client/test_node.py test_alerts.py
+service/engine/test_engine.py state/test_importing.py state/test_exporting.py
 """
 """These load TensorFlow, compile, start servers or a browser, or run long. `--quick` leaves them out."""
 

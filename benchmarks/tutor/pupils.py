@@ -153,7 +153,10 @@ class Fading(Pupil):
 
     def chances(self, time: int) -> Array:
         recall = self._recall(time)[self.skill]
-        return recall * sigmoid(2.5 - self.difficulty) + (1 - recall) * sigmoid(-1.5 - self.difficulty)
+        chances: Array = recall * sigmoid(2.5 - self.difficulty) + (1 - recall) * sigmoid(
+            -1.5 - self.difficulty
+        )
+        return chances
 
     def learn(self, skill: int, chance: float, right: bool, luck: float) -> None:
         self._life[skill], self._last[skill] = self._lives()[int(right)][skill], self.time

@@ -47,7 +47,7 @@ class Trial:
         }
 
     def practice(self) -> None:
-        held, random = [], np.random.default_rng(0)
+        held, random = list[bool](), np.random.default_rng(0)
 
         def practised(pupil: Pupil, user_id: str) -> None:
             self._step(pupil, user_id, "practice")

@@ -26,7 +26,7 @@ class Unauthorized(EdFormerError):
 
 
 class Forbidden(EdFormerError):
-    """The key only reads and the request would write, or, with no key, the request is from another site."""
+    """The request is outside its key's or token's scope or, with no key, is from another site."""
 
     status = 403
 

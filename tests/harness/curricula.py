@@ -72,7 +72,7 @@ class Teacher(NamedTuple):
         return cls(curriculum, course_of(curriculum, learning or Learning(), features))
 
     def state(self, events):
-        return Progress(*self).count(events).state
+        return Progress(self.course).count(*self, events).state
 
     def standing(self, events, at=None, mastery=0.8):
         at = int(events["time"].max(initial=NO_TIME)) if at is None else at

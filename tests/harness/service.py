@@ -20,6 +20,8 @@ from tests.harness.redis import HOST, free_port, wait_until
 
 START_SECONDS = 300
 
+_FIXED = {"EDFORMER_REMEASURE_SECONDS": "0"}  # so that predictions stay those of `evaluate`
+
 
 class Service:
     """As a context manager it waits until the service is ready, and in the end kills it.
@@ -41,7 +43,7 @@ class Service:
         self._command = [python or sys.executable, "-m", "edformer", "serve", str(model), "--store", store]
         self._command = [*wrapper, *self._command, "--port", str(self.port), *flags]
         self._scratch = tempfile.TemporaryDirectory()  # takes what a killed service leaves behind
-        self._env = {**os.environ, "TMPDIR": self._scratch.name, **(env or {})}
+        self._env = {**os.environ, "TMPDIR": self._scratch.name, **_FIXED, **(env or {})}
         self._log = Path(self._scratch.name, "stderr")
         self._metrics = set[str]()
         self.start()

@@ -44,17 +44,18 @@ def evaluated(evaluator):
 def app_of(model, store, settings):
     """The real application, with its model loaded."""
     from edformer.service.engine.engine import Engine
+    from edformer.service.engine.live import following
     from edformer.service.http.app import create_app
     from edformer.service.http.dispatch import Dispatcher
 
     engine = Engine(model, store, settings)
-    return create_app(Dispatcher(settings, engine.metrics).use(engine))
+    return create_app(Dispatcher(settings, engine.metrics).use(following(engine)))
 
 
 @contextmanager
 def serving(model, store_url, **settings):
     """Gives the URL of the real application, on uvicorn in a thread."""
-    chosen = Settings(store=store_url, **{"no_access_log": True, **settings})
+    chosen = Settings(store=store_url, **{"no_access_log": True, "remeasure_seconds": 0, **settings})
     with (
         closing(open_store(store_url, chosen.store_timeout)) as store,
         running(app_of(model, store, chosen)) as url,

@@ -17,6 +17,7 @@ from edformer.state.entries import Entry
 from edformer.state.exporting import excerpts
 from edformer.state.importing import import_log
 from edformer.state.log import MOST_APPENDS
+from edformer.state.pool import Pool
 from edformer.state.removal import erase_learner, remove_event
 from edformer.state.residents import Residents
 from edformer.state.stores.store import Write
@@ -32,7 +33,7 @@ def watched(store):
 
 @pytest.fixture
 def worker(watched, featuriser):
-    return Residents(watched, featuriser, budget=1 << 24)
+    return Residents(watched, featuriser, pool=Pool(budget=1 << 24))
 
 
 def add(residents, row, learner_id="7", **more):
@@ -217,7 +218,7 @@ def test_residents_stay_within_their_budget_and_the_latest_stay(store, featurise
     ids = [f"{number:256}" for number in range(count)]
     list(import_log(store, Log(ids, np.arange(count + 1) * events, np.tile(own, count), names), None))
     view(Residents(store, featuriser), ids[0])
-    residents = Residents(store, featuriser, budget=budget)
+    residents = Residents(store, featuriser, pool=Pool(budget=budget))
     tracemalloc.start()
     for learner_id in ids:
         view(residents, learner_id)

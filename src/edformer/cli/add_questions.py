@@ -1,4 +1,5 @@
 import sys
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +14,9 @@ from edformer.cli.log_options import (
     VerbatimIds,
     catalogue_columns,
 )
+from edformer.cli.store_options import CatalogueUrl, with_catalogue
 from edformer.errors import EdFormerError
+from edformer.state.stores.urls import open_store
 from edformer.training.datasets.log_files import warn
 from edformer.training.datasets.options import ReadOptions
 
@@ -25,7 +28,7 @@ def command(
     file: Annotated[
         Path | None,
         Argument(
-            metavar="FILE", help="Questions, with any of part, tags, correct option, title and retired."
+            metavar="FILE", help="Questions, with any of part, tags, key, title, difficulty and retired."
         ),
     ] = None,
     skills: SkillsFile = None,
@@ -33,9 +36,11 @@ def command(
     tag_separator: TagSeparator = None,
     encoding: Encoding = None,
     verbatim_ids: VerbatimIds = False,
+    store: CatalogueUrl = None,
 ) -> None:
-    """Add or update a model's questions and skills, without retraining. A running service follows."""
+    """Add or update questions and skills, in the store or else in the model. A running service follows."""
     from edformer.training.datasets.layouts.catalogues import CATALOGUE_FIELDS, read_catalogue
+    from edformer.training.datasets.layouts.difficulties import DIFFICULTY_FIELD, read_easiness
     from edformer.training.datasets.layouts.skill_names import read_skills
     from edformer.training.datasets.notes import Notes
     from edformer.training.retraining.additions import add_questions
@@ -44,15 +49,18 @@ def command(
         raise EdFormerError("give a FILE of questions, or --skills FILE, or both")
     say = partial(print, file=sys.stderr)
     columns = catalogue_columns(
-        column, [name for name in CATALOGUE_FIELDS if not name.startswith("lectures.")]
+        column, [name for name in (*CATALOGUE_FIELDS, DIFFICULTY_FIELD) if not name.startswith("lectures.")]
     )
     options = ReadOptions(columns, tag_separator=tag_separator, encoding=encoding, verbatim_ids=verbatim_ids)
     note = Notes(warn).say
     questions = read_catalogue(file, None, options, note).questions
-    done = add_questions(model, questions, read_skills(skills, options, note) if skills else None, note)
+    easiness = read_easiness(file, options, note) if file else {}
+    rows, url = read_skills(skills, options, note) if skills else None, with_catalogue(store)
+    with closing(open_store(url, create=False)) if url else nullcontext() as opened:
+        done = add_questions(model, questions, rows, note, easiness, opened)
     summary = [f"Added {done.added:,} questions and updated {done.updated:,}."] if file else []
     summary += [f"Updated {done.skills:,} skills."] if skills else []
-    say(*summary, f"The model's version is {done.version}.")
+    say(*summary, done.version)
     unseen = {"parts": done.unseen_parts, "tags": done.unseen_tags, "correct options": done.unseen_options}
     for kind, names in unseen.items():
         if names:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from edformer.cli.store_options import CatalogueUrl, served_model, with_catalogue
 from edformer.errors import EdFormerError
 from edformer.training.datasets.log_files import warn
 
@@ -13,13 +14,16 @@ def command(
     out: Annotated[Path, Option(metavar="FILE", help="For its questions: a .csv, .csv.gz or .parquet file.")],
     lectures: Annotated[Path | None, Option(metavar="FILE", help="For its lectures.")] = None,
     skills: Annotated[Path | None, Option(metavar="FILE", help="For skills' names and requirements.")] = None,
+    store: CatalogueUrl = None,
 ) -> None:
-    """Write a model's catalogue, as the files that train, init and add-questions read."""
-    from edformer.model.folder.contents import read_folder
+    """Write a model's catalogue, with the store's edits, as the files that train and init read."""
     from edformer.training.datasets.catalogue_writer import write_catalogue, write_skills
     from edformer.training.datasets.writer import escape_for
 
-    folder, paths = read_folder(model), [path for path in (out, lectures, skills) if path]
+    folder, paths = (
+        served_model(model, with_catalogue(store)),
+        [path for path in (out, lectures, skills) if path],
+    )
     catalogue = folder.whole_catalogue()
     if len({path.resolve() for path in paths}) < len(paths):
         raise EdFormerError("--out, --lectures and --skills must name different files")
@@ -30,7 +34,7 @@ def command(
         write_skills(skills, catalogue)
     print(f"Wrote {len(catalogue.questions):,} questions to {out}.", file=sys.stderr)
     if folder.vocabulary.authored:
-        warn("the difficulties that init was given are not written: only `edformer retrain` keeps them")
+        warn("the difficulties that authors gave are not written: only `edformer retrain` keeps them")
     for flag, path, held, what in (
         ("--lectures", lectures, catalogue.lectures, "lectures"),
         ("--skills", skills, catalogue.skills, "names or requirements of skills"),

@@ -19,13 +19,19 @@ def command(
     report: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained HTML report.")] = None,
     device: Annotated[Device, Option(help=DEVICE_HELP)] = "auto",
     backend: Annotated[BackendName, Option(help=BACKEND_HELP)] = "auto",
+    store: Annotated[
+        str | None,
+        Option(
+            metavar="URL", help="Use this store's catalogue and learnt difficulties, as its service does."
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a log, starting each learner from an empty history."""
     from edformer.training.evaluate import EvaluateOptions, evaluate_model
     from edformer.training.evaluation.summary import json_summary, text_summary
 
-    folder, result = evaluate_model(model, log, EvaluateOptions(predictions, report, device, backend))
+    folder, result = evaluate_model(model, log, EvaluateOptions(predictions, report, device, backend, store))
     if as_json:
         print_json(json_summary(folder, result))
     else:

@@ -25,9 +25,11 @@ def command(
 ) -> None:
     """Write learners' histories as a log that train and import read."""
     from edformer.model.events import Excerpt
+    from edformer.state import backup
     from edformer.state.directory import spellings
     from edformer.state.exporting import excerpts
     from edformer.training.datasets.exports import write_export
+    from edformer.training.datasets.files import replacing
 
     began, start = now_ms(), time_option("--since", since)
     if start is not None and unit_since_1970(start) not in (None, "ms"):
@@ -49,7 +51,15 @@ def command(
         if ids == []:
             raise EdFormerError(f"the store has no learner {tidy(user or '')!r}")
         write_export(out, counted(excerpts(source, start, ids, skipped)), with_removals=start is not None)
+        if is_backup := start is None and user is None:
+            with replacing(backup.companion_of(out)) as temporary:
+                temporary.write_bytes(backup.dump(source))
     print(f"Wrote {events:,} events of {learners:,} learners to {out}.", file=sys.stderr)
+    if is_backup:
+        print(
+            f"Keep {backup.companion_of(out)} beside it: it has the catalogue, classes and scores.",
+            file=sys.stderr,
+        )
     if start is not None:
         print(f"It has {removals:,} removals. Next time, give --since {began - OVERLAP}.", file=sys.stderr)
     skipped.check("the export is incomplete")

@@ -44,7 +44,6 @@ def command(
     from edformer.training.datasets.layouts.skill_names import read_skills
     from edformer.training.datasets.notes import Notes
     from edformer.training.datasets.skills import with_skills
-    from edformer.training.fit.items.prior import USUAL_EASINESS
 
     columns, note = catalogue_columns(column, [*CATALOGUE_FIELDS, DIFFICULTY_FIELD]), Notes(warn).say
     options = ReadOptions(
@@ -55,7 +54,7 @@ def command(
         catalogue = with_skills(catalogue, Catalogue(), [read_skills(skills, options, note)], tuple, note)
     if catalogue.skill_kind == "question":
         note("no question has tags or a part, so each is a skill: --column questions.tags=HEADER names them")
-    easiness = read_easiness(questions, options, USUAL_EASINESS, note)
+    easiness = read_easiness(questions, options, note)
     check_destination(out)
     has_learnt = False
     with suppress(EdFormerError):  # there may be no model yet

@@ -4,7 +4,7 @@ from typing import Annotated, get_args
 from typer import Argument, Option
 
 from edformer.cli.output import AsJson, print_json
-from edformer.cli.store_options import Skipped, StoreUrl, existing_store
+from edformer.cli.store_options import Skipped, StoreUrl, existing_store, served_model
 from edformer.errors import EdFormerError
 from edformer.model.ids import as_id, code_of
 from edformer.state.stores.urls import DEFAULT_STORE
@@ -23,10 +23,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Mark stored answers again by the model's keys. It is safe to run again, and beside a service."""
-    from edformer.model.folder.contents import read_folder
     from edformer.state.regrade import Kind, regrade
 
-    listed = read_folder(model).catalogue.questions.items()
+    listed = served_model(model, store).catalogue.questions.items()
     keys = {id_: one.correct_option for id_, one in listed if one.correct_option is not None}
     lacking = [id_ for id_ in question or () if id_ not in keys]
     if lacking or not keys:

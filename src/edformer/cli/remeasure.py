@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from edformer.cli.store_options import StoreUrl, stored_histories
+from edformer.cli.store_options import StoreUrl, stored_edits, stored_histories
 from edformer.state.stores.urls import DEFAULT_STORE
 from edformer.training.datasets.log_files import warn
 
@@ -24,8 +24,11 @@ def command(
 
     folder = read_folder(model)
     watermarks = read_watermarks(folder)
-    with stored_histories(store, folder.catalogue) as histories:
-        vocabulary, answers, unlisted = remeasured(folder, histories, watermarks.trained)
+    catalogue = stored_edits(store).applied(folder.catalogue, folder.vocabulary.questions)
+    with stored_histories(store, catalogue) as histories:
+        vocabulary, answers, unlisted = remeasured(
+            replace(folder, catalogue=catalogue), histories, watermarks.trained
+        )
         watermarks = watermarks._replace(remeasured=(watermarks_of(blocks(histories)),))
     if unlisted:
         warn(f"answers left out until `edformer add-questions` gives the model their questions: {unlisted:,}")
@@ -37,7 +40,9 @@ def command(
     if not watermarks.complete:
         warn("the model does not record all that it was trained on, so any of that in the store counts twice")
     with taking_turns(model):
-        changed = replace(read_again(folder), vocabulary=vocabulary)
+        latest = read_again(folder)
+        catalogue = stored_edits(store).applied(latest.catalogue, vocabulary.questions)
+        changed = replace(latest, vocabulary=vocabulary, catalogue=catalogue)
         version = write_revision(changed, model, watermarks).version
     print(
         f"Measured {len(vocabulary.remeasured):,} questions on {answers:,} answers that the model was not "

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from edformer.cli.output import AsJson, print_json
-from edformer.cli.store_options import StoreUrl, stored_histories
+from edformer.cli.store_options import StoreUrl, stored_edits, stored_histories
 from edformer.cli.train_options import TrainingDevices, trains
 from edformer.state.stores.urls import DEFAULT_STORE
 from edformer.training.datasets.log_files import warn
@@ -30,8 +30,9 @@ def command(
     folder = read_folder(model)
     check_replaceable(model)
     check_destination(model)
-    with stored_histories(store, folder.catalogue) as histories:
-        done = retrain(folder, histories, chosen, devices, warn)
+    edits = stored_edits(store)
+    with stored_histories(store, edits.applied(folder.catalogue, folder.vocabulary.questions)) as histories:
+        done = retrain(folder, histories, chosen, devices, warn, edits)
     if as_json:
         print_json(done.to_json())
     elif done.replaced:

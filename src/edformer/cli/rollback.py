@@ -1,12 +1,9 @@
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
-
-from edformer.errors import EdFormerError
 
 
 def command(
@@ -20,7 +17,6 @@ def command(
     from edformer.model.folder.contents import read_folder
     from edformer.model.folder.earlier import earlier_models
     from edformer.model.folder.files import CONFIG
-    from edformer.training.retraining.losses import lost_questions, lost_skills
     from edformer.training.retraining.rollback import roll_back
 
     if only_list:
@@ -37,12 +33,7 @@ def command(
             )
         return
     restored = roll_back(model, to)
-    print(f"Restored model {restored.version}. Another rollback undoes this one.", file=sys.stderr)
-    with suppress(EdFormerError, IndexError):  # the model that was replaced may be damaged
-        catalogues = read_folder(earlier_models(model)[0]).catalogue, restored.catalogue
-        if lost := ", ".join([*lost_questions(*catalogues), *lost_skills(*catalogues)]):
-            print(
-                f"warning: its catalogue is the earlier one too, which loses {lost}. To keep them, give "
-                f"`edformer add-questions` what `edformer catalogue {earlier_models(model)[0]}` writes",
-                file=sys.stderr,
-            )
+    print(
+        f"Restored model {restored.version}. The catalogue stays. Another rollback undoes this one.",
+        file=sys.stderr,
+    )

@@ -10,14 +10,24 @@ from typer import Option
 
 from edformer.errors import Damaged, EdFormerError
 from edformer.state.stores.store import ORDERED, Store
-from edformer.state.stores.urls import open_store
+from edformer.state.stores.urls import DEFAULT_STORE, open_store
 
 if TYPE_CHECKING:
     from edformer.model.catalogue import Catalogue
     from edformer.model.dataset import Dataset
+    from edformer.model.edits import Edits
+    from edformer.model.folder.contents import ModelFolder
 
 StoreUrl = Annotated[
     str, Option(metavar="URL", envvar="EDFORMER_STORE", help="The store of learners' histories.")
+]
+CatalogueUrl = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        envvar="EDFORMER_STORE",
+        help="The store, for its catalogue. The default one is used if it has edits.",
+    ),
 ]
 NO_LEARNERS = "the store has no learners: check --store and its prefix, or serve or import some answers first"
 
@@ -52,6 +62,29 @@ def existing_store(url: str, may_be_empty: bool = False) -> Iterator[Store]:
         if not may_be_empty and next(store.keys(ORDERED), None) is None:
             raise EdFormerError(NO_LEARNERS)
         yield store
+
+
+def stored_edits(url: str) -> "Edits":
+    from edformer.state.catalogue import StoredCatalogue
+
+    with closing(open_store(url, create=False)) as store:
+        return StoredCatalogue(store).read()
+
+
+def with_catalogue(url: str | None) -> str | None:
+    """The store whose catalogue a command uses: the one given, or else the default if it has edits."""
+    if url or not Path(DEFAULT_STORE.removeprefix("sqlite:///")).is_file():
+        return url
+    edits = stored_edits(DEFAULT_STORE)
+    return DEFAULT_STORE if edits.questions or edits.skills else None
+
+
+def served_model(model: Path, url: str | None) -> "ModelFolder":
+    """The model as a service on that store has it."""
+    from edformer.model.folder.contents import read_folder
+    from edformer.model.folder.edition import Edition
+
+    return Edition(read_folder(model)).with_edits(stored_edits(url)).folder if url else read_folder(model)
 
 
 @contextmanager

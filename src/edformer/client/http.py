@@ -14,7 +14,8 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from edformer.client.methods import Methods, encode, id_text
+from edformer.client.methods import Methods, encode
+from edformer.client.rows import id_text
 from edformer.errors import EdFormerError, NotFound, Unavailable, error_with_status
 from edformer.model.ids import Id
 from edformer.service.schemas.replies import HistoryReply, ModelReply, UserReply
@@ -62,6 +63,9 @@ class Client(Methods):
     def delete_event(self, user_id: Id, row_id: Id) -> None:
         self._send("DELETE", f"/users/{_segment(user_id, 'user_id')}/events/{_segment(row_id, 'row_id')}")
 
+    def delete_class(self, class_id: Id) -> None:
+        self._send("DELETE", f"/classes/{_segment(class_id, 'class_id')}")
+
     def model(self) -> ModelReply:
         return self._send("GET", "/model")  # type: ignore[no-any-return]
 
@@ -73,8 +77,8 @@ class Client(Methods):
     def close(self) -> None:
         self._http.close()
 
-    def _post(self, route: str, body: dict[str, Any]) -> Any:
-        return self._send("POST", route, encode(body))
+    def _write(self, method: str, route: str, id_: str | None, body: dict[str, Any]) -> Any:
+        return self._send(method, route.format(id_ and _segment(id_, "id")), encode(body))
 
     def _get(self, route: str, id_: str | None, query: dict[str, Any]) -> Any:
         given = urlencode({name: value for name, value in query.items() if value is not None})

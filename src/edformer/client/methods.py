@@ -1,16 +1,16 @@
 """The methods that `Client` and `Predictor` share. Each takes and gives the JSON of one route."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from datetime import timedelta
-from numbers import Integral
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
 import orjson
 
-from edformer.client.rows import Rows, Time, plain, plain_rows
+from edformer.client.course import CourseMethods
+from edformer.client.rows import Rows, Time, id_text, plain, plain_rows
 from edformer.errors import EdFormerError
-from edformer.model.ids import LARGEST_EXACT, Id, new_row_id
+from edformer.model.ids import Id, new_row_id
 from edformer.service.schemas.replies import (
     EventsReply,
     FeedbackReply,
@@ -25,14 +25,18 @@ from edformer.service.schemas.tutor_replies import (
     ClassReply,
     ForecastReply,
     NextReply,
-    Question,
-    QuestionsReply,
     SkillListReply,
     SkillsReply,
     UsersReply,
 )
 
 Entries = Iterable[int | None] | str | None
+
+
+class Test(TypedDict, total=False):
+    skills: Iterable[Id] | None
+    timestamp: Time | None
+    pass_mark: float
 
 
 def encode(body: dict[str, Any]) -> bytes:
@@ -43,19 +47,7 @@ def encode(body: dict[str, Any]) -> bytes:
         raise EdFormerError(f"the request cannot be written as JSON: {error}") from None
 
 
-def id_text(id_: object, field: str) -> str:
-    """Checks an id that goes outside a body, where `None` would otherwise become the learner "None"."""
-    if isinstance(id_, float) and id_.is_integer() and abs(id_) < LARGEST_EXACT:
-        id_ = int(id_)
-    if isinstance(id_, bool) or not isinstance(id_, str | Integral) or id_ == "":
-        raise EdFormerError("must be an integer, or text that is not empty", field)
-    try:
-        return str(id_).encode().decode()
-    except UnicodeError:
-        raise EdFormerError("is not valid Unicode", field) from None
-
-
-class Methods(ABC):
+class Methods(CourseMethods):
     def predict(
         self,
         rows: Rows,
@@ -147,10 +139,12 @@ class Methods(ABC):
         return self._get("/users/{}/skills", id_text(user_id, "user_id"), {"at": plain(at)})
 
     @overload
-    def forecast(self, user_id: Id, questions: Iterable[Id] | None = None, **more: Any) -> ForecastReply: ...  # type: ignore[overload-overlap]
+    def forecast(  # type: ignore[overload-overlap]
+        self, user_id: Id, questions: Iterable[Id] | None = None, **test: Unpack[Test]
+    ) -> ForecastReply: ...
     @overload
     def forecast(
-        self, user_id: Iterable[Id], questions: Iterable[Id] | None = None, **more: Any
+        self, user_id: Iterable[Id], questions: Iterable[Id] | None = None, **test: Unpack[Test]
     ) -> ClassForecastReply: ...
     def forecast(
         self,
@@ -183,20 +177,6 @@ class Methods(ABC):
             "cursor": cursor,
         }
         return self._get("/users", None, query)  # type: ignore[no-any-return]
-
-    def questions(
-        self, skill: Id | None = None, *, limit: int = 100, cursor: str | None = None
-    ) -> QuestionsReply:
-        """A page of the questions, or of one skill's."""
-        query = {
-            "skill": None if skill is None else id_text(skill, "skill"),
-            "limit": limit,
-            "cursor": cursor,
-        }
-        return self._get("/questions", None, query)  # type: ignore[no-any-return]
-
-    def question(self, content_id: Id) -> Question:
-        return self._get("/questions/{}", id_text(content_id, "content_id"), {})  # type: ignore[no-any-return]
 
     def rank(
         self,
@@ -248,12 +228,8 @@ class Methods(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    @abstractmethod
-    def _post(self, route: str, body: dict[str, Any]) -> Any: ...
-
-    @abstractmethod
-    def _get(self, route: str, id_: str | None, query: dict[str, Any]) -> Any:
-        """Gets a route's reply. `id_` takes the place of `{}` in the route."""
+    def _post(self, route: str, body: dict[str, Any]) -> Any:
+        return self._write("POST", route, None, body)
 
     def __enter__(self) -> Self:
         return self

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time, timedelta
+from numbers import Integral
 from typing import Any, Protocol
 
 import numpy as np
 
+from edformer.errors import EdFormerError
+from edformer.model.ids import LARGEST_EXACT
 from edformer.model.times import milliseconds
 
 
@@ -46,3 +49,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, date):
         return milliseconds(value if isinstance(value, datetime) else datetime.combine(value, time()))
     return value / timedelta(milliseconds=1) if isinstance(value, timedelta) else value
+
+
+def id_text(id_: object, field: str) -> str:
+    """Checks an id that goes outside a body, where `None` would otherwise become the learner "None"."""
+    if isinstance(id_, float) and id_.is_integer() and abs(id_) < LARGEST_EXACT:
+        id_ = int(id_)
+    if isinstance(id_, bool) or not isinstance(id_, str | Integral) or id_ == "":
+        raise EdFormerError("must be an integer, or text that is not empty", field)
+    try:
+        return str(id_).encode().decode()
+    except UnicodeError:
+        raise EdFormerError("is not valid Unicode", field) from None

@@ -1,7 +1,10 @@
 """What is known of each question and lecture before anyone meets it. All of it is optional."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
+
+from edformer.model.attributes import Attributes
 
 SkillKind = Literal["tag", "part", "question"]
 
@@ -12,6 +15,7 @@ class Content(NamedTuple):
     correct_option: int | None = None
     title: str | None = None
     retired: bool | None = None  # None: not said, so it is in use
+    attributes: Attributes | None = None
 
 
 class Skill(NamedTuple):
@@ -34,15 +38,26 @@ class Catalogue:
             return "tag"
         return "part" if any(content.part is not None for content in self.questions.values()) else "question"
 
+    def skill_ids(self, asked: Iterable[str]) -> set[str]:
+        """`asked` are questions that were met, since a catalogue need not list them."""
+        contents = self.questions.values()
+        match self.skill_kind:
+            case "tag":
+                return {tag for content in contents for tag in content.tags}
+            case "part":
+                return {content.part for content in contents if content.part is not None}
+            case "question":
+                return {*self.questions, *asked}
+
     def to_json(self) -> dict[str, Any]:
-        """Titles, retirement and skills appear only where given. A reader that predates them skips them."""
+        """Titles, retirement, attributes and skills appear only where given."""
 
         def table(contents: dict[str, Content]) -> dict[str, Any]:
             return {
                 id_: {
                     name: value
                     for name, value in content._asdict().items()
-                    if value is not None or name not in ("title", "retired")
+                    if value is not None or name not in ("title", "retired", "attributes")
                 }
                 for id_, content in contents.items()
             }
@@ -62,6 +77,7 @@ class Catalogue:
                     entry["correct_option"],
                     entry.get("title"),
                     entry.get("retired"),
+                    entry.get("attributes"),
                 )
                 for id_, entry in entries.items()
             }

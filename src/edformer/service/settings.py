@@ -32,12 +32,18 @@ class Settings(BaseModel):
     cache_mb: int = _flag(512, "One worker's budget for learners' windows and states, in MiB.", ge=0)
     no_cache: bool = _flag(False, "Compute the full window for every prediction.")
     api_key: str = _flag("", "The bearer key that data routes require.", repr=False)
+    second_api_key: str = _flag(
+        "", "Another key that opens all, and its tokens, while the key changes.", repr=False
+    )
     read_key: str = _flag("", "A bearer key for only the routes that change nothing.", repr=False)
     no_auth: bool = _flag(False, "With no key, let anyone who can reach it read and erase.")
     group_hours: float = _flag(
         24.0, "How long a group can still be given its outcomes.", ge=1e-4, le=24 * 365
     )
     mastery: float = _flag(0.8, "The chance from which a skill counts as mastered.", ge=0.5, le=0.99)
+    remeasure_seconds: float = _flag(
+        60.0, "How often new answers reach the questions' difficulty; 0 for never.", ge=0, le=1e7
+    )
     max_body_bytes: int = _flag(8 << 20, "The largest request body.", ge=1)
     max_rows: int = _flag(10_000, "The most rows, or answers, in a request.", ge=1)
     max_candidates: int = _flag(20_000, "The most ids in a list of /rank or /next.", ge=1)
@@ -74,7 +80,9 @@ class Settings(BaseModel):
                 raise EdFormerError(
                     f"--cors-origins takes origins such as https://school.example, not {origin}"
                 )
-        if self.read_key and self.read_key == self.api_key:
+        if self.second_api_key and not self.api_key:
+            raise EdFormerError("--second-api-key needs --api-key")
+        if self.read_key and self.read_key in (self.api_key, self.second_api_key):
             raise EdFormerError("--read-key must differ from --api-key, or its holders could write")
         if BackendOptions(self.device, self.backend, threads=1).device == "tpu" and self.workers > 1:
             raise EdFormerError("a TPU belongs to one process, so --device tpu needs --workers 1")

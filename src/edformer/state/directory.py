@@ -2,7 +2,7 @@
 
 import zlib
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from heapq import nsmallest
 from typing import NamedTuple
@@ -81,16 +81,19 @@ def list_learners(
             return page, _cursor_after(after.removeprefix(PREFIX))
 
 
-def search_learners(
-    store: Store, prefix: str, search: str, limit: int, cursor: str | None
-) -> tuple[list[Listed], str | None]:
-    """Like `list_learners`, for the ids that have the search's words, in the order that a person expects."""
-    keys, matches = store.ordered_keys(PREFIX + prefix, None, MOST_SEARCHED + 1), matcher(search)
-    if len(keys) > MOST_SEARCHED:
+def ids_to_search(store: Store, prefix: str) -> list[str]:
+    if len(keys := store.ordered_keys(PREFIX + prefix, None, MOST_SEARCHED + 1)) > MOST_SEARCHED:
         raise TooLarge(f"a search looks at {MOST_SEARCHED:,} ids at most: narrow it with `prefix`", "search")
-    ids = (key.removeprefix(PREFIX) for key in keys)
-    places = [reading_order(id_) for id_ in ids if matches(folded(id_))]
-    after = ("", "") if cursor is None else reading_order(_id_in(cursor))
+    return [key.removeprefix(PREFIX) for key in keys]
+
+
+def list_among(
+    store: Store, ids: Iterable[str], search: str | None, limit: int, cursor: str | None
+) -> tuple[list[Listed], str | None]:
+    """Like `list_learners`, for these ids. With a search, they come in the order that a person expects."""
+    order, matches = (lambda id_: (id_, id_)) if search is None else reading_order, matcher(search or "")
+    places = [order(id_) for id_ in ids if matches(folded(id_))]
+    after = ("", "") if cursor is None else order(_id_in(cursor))
     found = [id_ for _, id_ in nsmallest(limit + 1, (place for place in places if place > after))]
     page = _read(store, [PREFIX + id_ for id_ in found[:limit]])
     return page, _cursor_after(found[limit - 1]) if len(found) > limit else None

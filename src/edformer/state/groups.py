@@ -89,11 +89,6 @@ def check_repeat(known: Places, places: Places) -> None:
         raise Conflict("this stream already has a group of this number, with other rows", "group_num")
 
 
-def trace_of(learner_id: str) -> bytes:
-    """The bytes with which each of the learner's rows begins in a stored group."""
-    return b"[%s," % orjson.dumps(learner_id)
-
-
 def encode(places: Places) -> Changes:
     content = orjson.dumps([FORMAT_VERSION, places])
     return {_PLACES: content, _CHECKSUM: xxh3_64_digest(content)}

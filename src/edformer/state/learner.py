@@ -28,18 +28,22 @@ _OBJECT_BYTES = 8192  # the most that Python's objects add to a learner, with th
 class Tally(Protocol):
     """Running figures that follow a history."""
 
+    counted: int  # how many of its events they rest on
+
     @property
     def nbytes(self) -> int: ...
-
-    def rewind(self, index: int) -> None:
-        """Forgets what is out of date, now that the events from `index` on may be different."""
 
 
 class Learner:
     """Only one thread may use it at a time. Changes are made in place, before the store has them."""
 
-    def __init__(self, learner_id: str, featuriser: Featuriser | None) -> None:
-        self.id, self.key, self._featuriser = learner_id, PREFIX + learner_id, featuriser
+    def __init__(self, learner_id: str) -> None:
+        self.id, self.key = learner_id, PREFIX + learner_id
+        self._featuriser: Featuriser | None = (
+            None  # only while they are lent, or old ones would stay in memory
+        )
+        self._serial = 0  # of the featuriser that they were last lent with
+        self.has_scan = False
         self.version: bytes | None = None
         """The version of the record that this is, or None if it must be read again."""
         self.error: EdFormerError | None = None
@@ -53,13 +57,24 @@ class Learner:
 
     @property
     def nbytes(self) -> int:
-        derived = self.scan.nbytes if self._featuriser else 0
+        derived = self.scan.nbytes if self.has_scan else 0
         return _OBJECT_BYTES + self.history.nbytes + derived + (self.tally.nbytes if self.tally else 0)
 
     @property
     def is_outdated(self) -> bool:
         """Whether the next change writes a new log, as it does for a learner of an earlier format."""
         return self._obsolete is not None
+
+    def take_up(self, featuriser: Featuriser | None) -> None:
+        """Begins a use. After an edit of the catalogue, only those who met a changed question count again."""
+        self._featuriser = featuriser
+        if featuriser and self.has_scan:
+            self.scan.featuriser = featuriser
+            if featuriser.serial != self._serial:
+                self.tally = None
+                if (index := featuriser.first_changed(self.history.events(), self._serial)) is not None:
+                    self.scan.rewind(index)
+        self._serial = featuriser.serial if featuriser else 0
 
     def checked(self) -> "Learner":
         if self.error:
@@ -87,11 +102,11 @@ class Learner:
             self.begin_again(head.changed)
         self.history.settle()
         self._unsaved.clear()
-        if hasattr(self, "scan"):
+        if self.has_scan:
             self._follow_from(before)
         elif self._featuriser:
-            base = snapshot.decode(fields, self._featuriser.stamp, self.history)
-            self.scan = RunningScan(self._featuriser, self.history.events, base)
+            base = snapshot.decode(fields, self._featuriser, self.history)
+            self.scan, self.has_scan = RunningScan(self._featuriser, self.history.events, base), True
         self.version = version
 
     def catch_up(self, version: bytes, head: Head, values: Sequence[bytes | None]) -> bool:
@@ -147,7 +162,7 @@ class Learner:
         changed = max(now, head.changed) if changes else head.changed
         fields |= self.log.append(self.history, numbers, changed)
         if self._featuriser and snapshot.is_due(self.scan):
-            fields[snapshot.FIELD] = snapshot.encode(self.scan.base, self._featuriser.stamp, self.history)
+            fields[snapshot.FIELD] = snapshot.encode(self.scan.base, self._featuriser, self.history)
             self.scan.work = 0
         self._unsaved, self._obsolete = set(), None
         noted = (self.key, changed) if changed // INDEXED_EVERY != head.changed // INDEXED_EVERY else None
@@ -161,6 +176,9 @@ class Learner:
 
         After changes that were never written, they count as unread, but their tokens may still be of use.
         """
+        self._featuriser = None
+        if self.has_scan:
+            del self.scan.featuriser
         if self._unsaved or (self.version and self.log.head.void != NO_EVENT):
             self.version = None
         return bool(self.history) and self.history.is_settled
@@ -184,8 +202,8 @@ class Learner:
     def _rewind(self, event: int, token: int) -> None:
         if self._featuriser:
             self.scan.rewind(token)
-        if self.tally:
-            self.tally.rewind(event)
+        if self.tally and event < self.tally.counted:
+            self.tally = None
 
 
 def _first_difference(one: History, other: History) -> int:

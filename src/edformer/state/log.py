@@ -151,7 +151,7 @@ def _block(history: History, numbers: Collection[int]) -> bytes:
 def _opened(blocks: Sequence[bytes]) -> tuple[bytes, bytes]:
     """The entries of all the blocks, and their lines."""
     entries, texts = [], []
-    for block in map(memoryview, blocks):
+    for block in (memoryview(one) for one in blocks):
         end = _COUNT.size + _SIZE * _COUNT.unpack_from(block)[0]
         entries.append(block[_COUNT.size : end])
         texts.append(block[end:])

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+import orjson
+
 from edformer.errors import Damaged, NotFound, Unavailable
 from edformer.model.times import now_ms
 from edformer.state import groups
@@ -80,5 +82,5 @@ def _blanked(store: Store, keys: list[str], learner_id: str) -> list[Write]:
 
 
 def _purge(store: Store, learner_id: str) -> None:
-    """Leaves nothing in the store's files of what was removed from the learner or from their groups."""
-    store.purge([(PREFIX + learner_id).encode(), groups.trace_of(learner_id)])
+    """Leaves nothing in the store's files of what was removed from the learner, groups or classes."""
+    store.purge([(PREFIX + learner_id).encode(), orjson.dumps(learner_id)])

@@ -1,18 +1,16 @@
-"""The learners that a worker keeps in memory, and how they are brought up to date with the store."""
+"""How the learners that a worker keeps in memory are brought up to date with the store, and changed."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from edformer.errors import EdFormerError, Unavailable
-from edformer.model.backends.runner import Runner
 from edformer.model.features.featuriser import Featuriser
 from edformer.model.times import now_ms
 from edformer.state.fields import HEAD
 from edformer.state.history import History
 from edformer.state.learner import PREFIX, Learner
 from edformer.state.log import Head
+from edformer.state.pool import Pool
 from edformer.state.stores.store import Read, Store
 
 ATTEMPTS = 100
@@ -20,26 +18,10 @@ KEEPS_CHANGING = "other requests keep changing the same learner or group: send t
 
 
 class Residents:
-    """Lends each learner to one thread at a time, in the order in which threads ask.
+    """Without a `pool`, every use reads its learners afresh. Several featurisers may share a pool."""
 
-    `budget` is the bytes that the learners and the runner's attention cache may take together. With none,
-    every use reads its learners afresh.
-    """
-
-    def __init__(
-        self,
-        store: Store,
-        featuriser: Featuriser | None = None,
-        runner: Runner | None = None,
-        budget: int = 0,
-    ) -> None:
-        self._store, self._featuriser, self._runner, self._budget = store, featuriser, runner, budget
-        self._idle: OrderedDict[str, tuple[Learner, int]] = OrderedDict()  # with sizes, least recent first
-        self._claims: list[set[str]] = []  # the ids that each thread has or waits for
-        self._turns = threading.Condition()
-        self.nbytes = 0
-        self.stale = 0
-        """How often a resident has turned out to be behind the store."""
+    def __init__(self, store: Store, featuriser: Featuriser | None = None, pool: Pool | None = None) -> None:
+        self._store, self._featuriser, self.pool = store, featuriser, pool or Pool()
 
     @contextmanager
     def hold(self, learner_ids: Collection[str], trusting: bool = False) -> Iterator[list[Learner]]:
@@ -47,7 +29,7 @@ class Residents:
 
         With `trusting`, residents are taken as they are, so the caller must write or check each one.
         """
-        with self._claimed(learner_ids) as learners:
+        with self.pool.lend(learner_ids, self._featuriser) as learners:
             unread = [learner for learner in learners if learner.version is None]
             if not trusting:
                 unread += self._catch_up([learner for learner in learners if learner.version is not None])
@@ -81,57 +63,17 @@ class Residents:
         raise Unavailable(KEEPS_CHANGING)
 
     def drop(self, learner_ids: Collection[str]) -> None:
-        with self._claimed(learner_ids) as learners:
+        with self.pool.lend(learner_ids, self._featuriser) as learners:
             for learner in learners:
                 learner.history = History()  # a learner without events is not kept
 
     def sweep(self) -> None:
         """Drops the learners whom any worker has erased or removed an event of, so that no copy is left."""
-        with self._turns:
-            kept = {id_: learner.log.head for id_, (learner, _) in self._idle.items()}
+        kept = self.pool.heads()
         found = self._store.read([Read(PREFIX + id_, [HEAD]) for id_ in kept])
         for (id_, own), (_, [stored]) in zip(kept.items(), found, strict=True):
             if (head := _head(stored)) is None or head[:2] != own[:2]:
                 self.drop([id_])
-
-    @contextmanager
-    def _claimed(self, learner_ids: Collection[str]) -> Iterator[list[Learner]]:
-        claim, learners = set(learner_ids), []
-        with self._turns:
-            earlier = [other for other in self._claims if not claim.isdisjoint(other)]
-            self._claims.append(claim)
-            while any(earlier):
-                self._turns.wait()
-            for learner_id in learner_ids:
-                kept = self._idle.pop(learner_id, None)
-                learner, size = kept or (Learner(learner_id, self._featuriser), 0)
-                learners.append(learner)
-                self.nbytes -= size
-        try:
-            yield learners
-        finally:
-            self._give_back(claim, learners)
-
-    def _give_back(self, claim: set[str], learners: list[Learner]) -> None:
-        gone = []
-        with self._turns:
-            claim.clear()
-            self._claims = [other for other in self._claims if other]
-            self._turns.notify_all()
-            for learner in learners:
-                if learner.release():
-                    self._idle[learner.id] = learner, (size := learner.nbytes)
-                    self.nbytes += size
-                else:
-                    gone.append(learner)
-            room = self._budget - (self._runner.cache_bytes if self._runner else 0)
-            while self.nbytes > room and self._idle:
-                learner, size = self._idle.popitem(last=False)[1]
-                gone.append(learner)
-                self.nbytes -= size
-        for learner in gone:
-            if self._runner and hasattr(learner, "scan"):
-                self._runner.forget(learner.scan)
 
     def _catch_up(self, learners: Sequence[Learner]) -> list[Learner]:
         """Reads what others have appended. Returns the learners who must be read whole instead."""
@@ -139,7 +81,7 @@ class Residents:
         unread, behind, reads = [], [], []
         for learner, (version, [stored]) in zip(learners, found, strict=True):
             if version != learner.version:
-                self.stale += 1
+                self.pool.stale += 1
                 head = None if learner.is_outdated else _head(stored)
                 if head and (fields := learner.log.fields_up_to(head)) is not None:
                     behind.append((learner, version, head))

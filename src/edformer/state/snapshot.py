@@ -1,7 +1,7 @@
 """A stored copy of a scan's state, which saves counting a long history again. It can always be thrown away.
 
-A snapshot names the featuriser that made it and has a hash of the events that it counts. One that is stale or
-damaged is simply not used, so nothing has to remove it when a model is swapped or an old event changes.
+A snapshot has a hash of the events that it counts, and of what the model knew of their questions. One that is
+stale or damaged is simply not used, so nothing has to remove it when a question or an old event changes.
 """
 
 import struct
@@ -11,6 +11,7 @@ import numpy as np
 from xxhash import xxh3_64_digest
 
 from edformer.model.features.cells import CELL
+from edformer.model.features.featuriser import Featuriser
 from edformer.model.features.running import RunningScan
 from edformer.model.features.scan import State
 from edformer.state.fields import Fields, intact, with_checksum
@@ -27,21 +28,22 @@ def is_due(scan: RunningScan) -> bool:
     return scan.work >= LEAST_EVENTS and scan.work >= scan.base.counted // 8
 
 
-def encode(state: State, stamp: bytes, history: History) -> bytes:
-    header = _HEADER.pack(stamp, _hash(history, state.counted), *state.cursor)
+def encode(state: State, featuriser: Featuriser, history: History) -> bytes:
+    header = _HEADER.pack(featuriser.stamp, _hash(featuriser, history, state.counted), *state.cursor)
     return with_checksum(FIELD, header + lz4.block.compress(state.cells.tobytes()))
 
 
-def decode(fields: Fields, stamp: bytes, history: History) -> State | None:
+def decode(fields: Fields, featuriser: Featuriser, history: History) -> State | None:
     if FIELD not in fields or not (content := intact(fields, FIELD)):
         return None
     own_stamp, events_hash, *cursor = _HEADER.unpack_from(content)
-    if own_stamp != stamp or events_hash != _hash(history, cursor[-1]):
+    if own_stamp != featuriser.stamp or events_hash != _hash(featuriser, history, cursor[-1]):
         return None
     cells = lz4.block.decompress(content[_HEADER.size :], return_bytearray=True)
     return State(np.frombuffer(cells, CELL), cursor)
 
 
-def _hash(history: History, counted: int) -> bytes:
+def _hash(featuriser: Featuriser, history: History, counted: int) -> bytes:
     """The next event is included, since it must still open a container."""
-    return xxh3_64_digest(history.events(0, counted + 1).data)
+    events = history.events(0, counted + 1)
+    return xxh3_64_digest(events.tobytes() + featuriser.marks(events))

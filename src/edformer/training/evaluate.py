@@ -1,11 +1,14 @@
 """What `edformer evaluate` and `edformer.evaluate` do: score a model on a log."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from edformer.model.backends.options import BackendName, Device
 from edformer.model.folder.contents import ModelFolder, read_folder
+from edformer.model.folder.edition import Edition
+from edformer.state.catalogue import StoredCatalogue
+from edformer.state.stores.urls import open_store
 from edformer.training.datasets.files import replacing
 from edformer.training.datasets.log_files import LogFiles, warn
 from edformer.training.datasets.predictions import PredictionsFile
@@ -20,10 +23,14 @@ class EvaluateOptions:
     report: Path | None = None
     device: Device = "auto"
     backend: BackendName = "auto"
+    store: str | None = None
 
 
 def evaluate_model(model: Path, log: LogFiles, options: EvaluateOptions) -> tuple[ModelFolder, Evaluation]:
     folder = read_folder(model)
+    if options.store:
+        with closing(open_store(options.store, create=False)) as store:
+            folder = Edition(folder).with_edits(StoredCatalogue(store).read()).folder
     dataset = log.open(folder.catalogue)
     grown = with_new_questions(folder, dataset.catalogue)
     if added := len(grown.catalogue.questions) - len(folder.catalogue.questions):

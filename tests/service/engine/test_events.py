@@ -10,6 +10,7 @@ import pytest
 from edformer.errors import EdFormerError
 from edformer.model.times import now_ms
 from edformer.service.engine.engine import Engine
+from edformer.service.operations.health import describe
 from edformer.service.operations.learners import Operations
 from edformer.service.schemas.requests import EventsRequest, FeedbackRequest, PredictRequest, parse
 from edformer.service.settings import Settings
@@ -102,7 +103,7 @@ def test_events_leave_what_predict_and_feedback_leave_for_each_container_in_turn
         list(other.lines),
     )
     np.testing.assert_allclose(one.entries()["served"], other.entries()["served"], atol=1e-5)
-    live, expected = at_once.describe()["live"], in_turn.describe()["live"]
+    live, expected = describe(at_once.engine)["live"], describe(in_turn.engine)["live"]
     assert live["answers"] == expected["answers"] > 300
     assert live["log_loss"] == pytest.approx(expected["log_loss"], abs=1e-5)
 

@@ -9,6 +9,13 @@ WRITING = {
     "POST /predict",
     "POST /feedback",
     "POST /events",
+    "POST /questions",
+    "POST /tokens",
+    "PUT /questions/{content_id}",
+    "PATCH /questions/{content_id}",
+    "PUT /skills/{id}",
+    "PUT /classes/{class_id}",
+    "DELETE /classes/{class_id}",
     "DELETE /users/{user_id}",
     "DELETE /users/{user_id}/events/{row_id}",
 }
@@ -24,7 +31,9 @@ def statuses(http, authorization, headers=None):
     """Of each route's own example."""
     found, headers = {}, {"authorization": authorization.encode(), **(headers or {})}
     for name, operation in operations(http).items():
-        method, path = name.format(user_id="example", row_id=1, content_id=41).split()
+        method, path = name.format(
+            user_id="example", row_id=1, content_id=41, class_id="example", id=3
+        ).split()
         body = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("example")
         found[name] = http.request(method, path, json=body, headers=headers).status_code
     return found
@@ -42,6 +51,7 @@ def test_the_read_key_opens_just_the_routes_that_change_nothing(serve):
     http = serve(api_key="writes", read_key="reads")
     with Client(str(http.base_url), "writes") as writer, Client(str(http.base_url), "reads") as reader:
         writer.predict([ROW])
+        writer.put_class("example", [])
         before, described = writer.history("example"), operations(http)
         assert statuses(http, "Bearer reads") == {name: 403 if name in WRITING else 200 for name in described}
         trial = {"events": [{**ROW, "answered_correctly": 1}], "trial": True}

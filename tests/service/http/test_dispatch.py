@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from edformer.service.engine.engine import Engine
+from edformer.service.engine.live import Live
 from edformer.service.http.app import create_app
 from edformer.service.http.dispatch import Dispatcher
 from edformer.service.settings import Settings
@@ -42,7 +43,7 @@ def test_work_that_does_not_end_shows_its_age(model, tmp_path, monkeypatch, path
     monkeypatch.setattr(model.runner, call, stalled)
     with closing(open_store(f"sqlite:///{tmp_path}/db")) as store:
         engine = Engine(model, store, Settings(no_access_log=True))
-        dispatcher = Dispatcher(engine.settings, engine.metrics).use(engine)
+        dispatcher = Dispatcher(engine.settings, engine.metrics).use(Live(engine))
         during, after = asyncio.run(ages(create_app(dispatcher)))
     assert during >= 0.05
     assert after == 0

@@ -6,7 +6,9 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 
 
 def test_the_example_of_each_route_works(serve):
-    http = serve()
+    http = serve(api_key="key")
+    http.headers["authorization"] = "Bearer key"
+    http.put("/questions/example", json={})
     tried = 0
     for path, methods in http.get("/openapi.json").json()["paths"].items():
         for method, operation in methods.items():
@@ -19,9 +21,10 @@ def test_the_example_of_each_route_works(serve):
                 if one["in"] == "path"
             }
             http.post("/predict", json={"rows": [{"row_id": 1, "user_id": "example", "content_id": 41}]})
+            http.put("/classes/example", json={"user_ids": []})
             assert http.request(method, path.format(**ids), json=body).is_success, path
             tried += 1
-    assert tried == 19
+    assert tried == 29
 
 
 def test_schemathesis_finds_no_5xx_and_no_undocumented_reply(serve):

@@ -180,6 +180,8 @@ def test_titles_and_names_are_shown_and_a_retired_question_is_not_chosen(model_p
             "title": HOSTILE,
             "part": 9,
             "tags": ["k"],
+            "correct_answer": 2,
+            "attributes": {},
             "retired": False,
             "answers": 0,
         }
@@ -219,7 +221,8 @@ def test_a_forecast_expects_what_rank_does_and_records_nothing(serve):
         mean = sum(row["answered_correctly"] for row in ranked["ranking"]) / 20
         assert one["low"] <= one["expected"] == pytest.approx(mean, abs=1e-4)
         assert http.post("/forecast", json=user | test).json() == one | {
-            "model_version": ranked["model_version"]
+            "model_version": ranked["model_version"],
+            "catalogue_version": 0,
         }
         assert http.get(f"/users/{user['user_id']}").json()["events"] == 40
     by_skills = http.post("/forecast", json={"user_id": "weak", "skills": [3, 4]}).json()

@@ -105,10 +105,10 @@ def test_a_long_run_of_one_outcome_gives_a_chance_short_of_certainty(outcome):
 def test_counting_in_pieces_gives_the_same_as_counting_at_once():
     events, progress = (
         history(*np.random.default_rng(0).integers([0, -1], [230, 2], (200, 2))),
-        Progress(*TEACHER),
+        Progress(TEACHER.course),
     )
     for stop in range(0, 201, 5):
-        progress.count(events[progress.counted : stop])
+        progress.count(*TEACHER, events[progress.counted : stop])
     whole = TEACHER.state(events)
     assert progress.state.learner == whole.learner
     assert progress.state.skills[:4].tolist() == whole.skills[:4].tolist()

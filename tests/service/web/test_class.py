@@ -179,3 +179,46 @@ def test_each_learner_is_shown_at_a_moment_of_their_own_clock_however_the_class_
             (body["user_ids"], time) for body in bodies if (time := body.get("at") or body.get("timestamp"))
         ]
         assert timed == [(["mixed-c"], TERM + DAY)] * 2
+
+
+def test_a_class_is_saved_edited_and_deleted(page, api, room):
+    page.goto("/#view=class&ids=room-1,room-2")
+    expect(page.locator("#grid tbody th")).to_have_text(room[:2])
+    page.get_by_label("Name", exact=True).fill(MARKUP)
+    page.get_by_role("button", name="Save the class").click()
+    expect(page.locator("#message")).to_contain_text("is saved, with 2 learners")
+    page.reload()
+    expect(page.locator("#class-choice :checked")).to_have_text(f"{MARKUP} (2)")
+    page.get_by_text("Edit this class").click()
+    page.get_by_placeholder("One id a line").fill("room-2\nroom-3\nnot yet here")
+    expect(page.locator("#grid tbody th:visible")).to_have_text(room[1:3])
+    page.get_by_role("button", name="Save the class").click()
+    expect(page.locator("#message")).to_contain_text("is saved, with 3 learners")
+    [saved] = api.get("/classes").json()["classes"]
+    assert api.get(f"/classes/{saved['class_id']}").json()["user_ids"] == [*room[1:3], "not yet here"]
+    expect(page.locator("#grid tbody th:visible")).to_have_text(room[1:3])
+    page.get_by_text("Edit this class").click()
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete the class").click()
+    expect(page.locator("#message")).to_have_text("The class was deleted.")
+    assert api.get("/classes").json() == {"classes": []}
+
+
+def test_a_teachers_link_opens_their_classes_and_no_others(page, serve):
+    http = serve(api_key="key")
+    http.headers["authorization"] = "Bearer key"
+    for name in "7a", "7b", "Ünter":
+        study(http, f"of {name}", [41])
+        http.put(f"/classes/{name}", json={"user_ids": [f"of {name}"]})
+    token = http.post("/tokens", json={"class_ids": ["7b", "Ünter"]}).json()["token"]
+    page.goto(f"{http.base_url}/#token={token}")
+    expect(page.locator("#grid tbody th")).to_have_text(["of 7b"])
+    assert token not in page.url
+    expect(page.locator("#class-choice option")).to_have_text(["7b (1)", "Ünter (1)"])
+    expect(page.locator("#start-trial:visible, #class-list:visible")).to_have_count(0)
+    page.get_by_label("Saved class").select_option("Ünter")
+    expect(page.locator("#grid tbody th:visible")).to_have_text(["of Ünter"])
+    page.get_by_role("link", name="Learners").click()
+    expect(page.locator("#learners a")).to_have_text(["of 7b", "of Ünter"])
+    page.goto(f"{http.base_url}/#learner=of 7a")
+    expect(page.locator("#learner-panel > .panel-status")).to_contain_text("not among what you may see")

@@ -224,11 +224,14 @@ def test_questions_are_listed_by_skill_and_found_by_id(page, api):
     expect(shown).to_have_text(listed(limit=30)[15:])
     page.locator("#catalogue").get_by_role("button", name=MARKUP).click()
     expect(shown).to_have_text(listed(skill=3, limit=15))
-    page.get_by_label("Question id").fill(" 0 ")
-    expect(shown).to_have_text([MARKUP])
+    page.get_by_label("Find a question").fill(" 0 ")
+    expect(shown.first).to_have_text(MARKUP)
     expect(page.locator("main img")).to_have_count(0)
-    page.get_by_label("Question id").fill("none")
-    expect(page.locator("#questions-note")).to_have_text("There is no question “none”.")
+    page.get_by_label("Find a question").fill("none")
+    expect(page.locator("#questions-note")).to_contain_text("No question has the id “none”")
+    page.get_by_label("Find a question").fill(word := listed()[5].split()[0].upper())
+    page.get_by_label("Order of questions").select_option("Hardest first")
+    expect(shown).to_have_text(listed(search=word, order="hardest", limit=15))
 
 
 def test_the_model_shows_its_scores_and_live_calibration(page, api):
@@ -239,14 +242,14 @@ def test_the_model_shows_its_scores_and_live_calibration(page, api):
     expect(page.locator("#calibration .mark")).to_have_count(len(model["live"]["calibration"]))
     expect(page.locator("#versions-card")).to_be_hidden()
 
-    bins = [{"answers": 3, "predicted": 0.2, "observed": 0}, {"answers": 1, "predicted": 0.6, "observed": 1}]
-    model["other_versions"] = [
-        {"version": "old", "live": {"answers": 4, "log_loss": 0.3, "calibration": bins}}
-    ]
+    expect(page.locator("#verdict")).to_have_text(model["health"]["verdict"])
+
+    old = {"answers": 4, "auc": None, "log_loss": 0.3, "calibration_error": 0.25}
+    model["other_versions"] = [{"version": "old", "live": old}]
     page.route("**/model", lambda route: route.fulfill(json=model))
     page.reload()
     expect(page.locator("#versions tr").first).to_contain_text(f"{model['version']}, in use")
-    expect(page.locator("#versions tr").last.locator("td")).to_have_text(["old", "4", "0.300", "0.250"])
+    expect(page.locator("#versions tr").last.locator("td")).to_have_text(["old", "4", DASH, "0.300", "0.250"])
 
 
 def test_thousands_of_skills_are_read_and_shown_in_parts_that_fit_a_phone(page, api):

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from edformer import EdFormerError
 from edformer.model.catalogue import Content
+from edformer.model.features.vocabulary import Figures
 from edformer.model.folder.contents import read_folder
 from edformer.model.folder.earlier import EARLIER, KEPT, REVISIONS, earlier_models
 from edformer.model.folder.files import CONFIG
@@ -11,10 +14,12 @@ from tests.harness.commands import files_of, run
 
 
 def revised(folder, times=1):
-    """The versions that it has had, the latest first."""
+    """Remeasures a question. It gives the versions that the folder has had, the latest first."""
     versions = [read_folder(folder).version]
     for number in range(times):
-        versions.insert(0, add_questions(folder, {f"new-{number}": Content("1")}).version)
+        model = read_folder(folder)
+        vocabulary = replace(model.vocabulary, remeasured={"0": Figures(0.1, 0.1, 0.0, 1 + number)})
+        versions.insert(0, write_revision(replace(model, vocabulary=vocabulary), folder).version)
     return versions
 
 
@@ -24,10 +29,10 @@ def listed(folder):
 
 def test_rollback_restores_every_file_and_undoes_itself(folder):
     files, versions = files_of(folder), revised(folder)
-    assert "loses 1 questions" in run("rollback", folder).stderr
+    run("rollback", folder)
     assert {path: content for path, content in files_of(folder).items() if EARLIER not in path.parts} == files
     assert listed(folder) == versions[::-1]
-    assert "warning" not in run("rollback", folder).stderr
+    run("rollback", folder)
     assert listed(folder) == versions
 
 
@@ -60,3 +65,21 @@ def test_a_model_that_is_absent_or_damaged_is_not_restored(folder):
     refused("no earlier model 'abc': --list", "--to=abc")
     (earlier_models(folder)[0] / "weights.safetensors").write_bytes(b"")
     refused("weights.safetensors is damaged")
+
+
+def test_the_catalogue_stays_and_a_change_of_it_alone_is_passed_over(folder):
+    first, changes = (
+        read_folder(folder),
+        {"1": Content(retired=True), "new": Content("1", ("3",), title="New")},
+    )
+    add_questions(folder, {"2": Content(title="Named")})
+    with pytest.raises(EdFormerError, match="differs in more than its catalogue"):
+        run("rollback", folder)
+    revised(folder)
+    add_questions(folder, changes)
+    latest = read_folder(folder)
+    run("rollback", folder)
+    assert (read_folder(folder).catalogue, read_folder(folder).vocabulary) == (
+        latest.catalogue,
+        first.vocabulary,
+    )

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from edformer.model.features.packing import Scores
 from edformer.model.features.specification import Tokens
+from edformer.model.features.tags import TagSets
 
 
 class Step(NamedTuple):
@@ -32,6 +33,12 @@ class Backend(Protocol):
     @property
     def attends(self) -> bool:
         """Whether a token's scores depend on the other tokens of its window."""
+
+    @property
+    def tag_sets(self) -> TagSets: ...
+
+    def use(self, tag_sets: TagSets) -> None:
+        """Takes sets of tags that begin with those that it has."""
 
     def warm(self) -> None:
         """Does whatever would otherwise make a first call slow."""

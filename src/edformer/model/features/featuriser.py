@@ -1,15 +1,18 @@
 """Turns a learner's events into tokens, for one model and catalogue."""
 
+from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import Any
+from itertools import count
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edformer.errors import EdFormerError
 from edformer.model.catalogue import Catalogue
-from edformer.model.events import Events
+from edformer.model.events import Events, blank_events
 from edformer.model.features import scan
 from edformer.model.features.cells import CELL
 from edformer.model.features.contexts import CONTEXT, NO_CONTEXTS, Contexts
@@ -17,7 +20,11 @@ from edformer.model.features.inputs import COLUMNS, CONTEXTS, PLACES
 from edformer.model.features.items import item_table
 from edformer.model.features.scan import State
 from edformer.model.features.specification import Specification, Tokens
+from edformer.model.features.tags import TagSets
 from edformer.model.features.vocabulary import Vocabulary
+from edformer.model.ids import code_of
+
+_SERIALS = count(1)
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Featuriser:
         settings: FeatureSettings,
         contexts: Contexts = NO_CONTEXTS,
     ) -> None:
-        items, tag_sets = item_table(vocabulary, catalogue)
+        items, tag_sets = item_table(vocabulary, catalogue, TagSets(()))
         contexts = np.concatenate([np.zeros(1, CONTEXT), contexts])
         seen = {
             scan.TIMES: settings.times,
@@ -69,9 +76,44 @@ class Featuriser:
 
         self.spec, self.settings, self.tag_sets = spec, settings, tag_sets
         rule = spec.version, spec.window.length, spec.window.stride, str(CELL.descr)
-        parts = (np.asarray(part).tobytes() for part in (rule, *self._items[:-2]))  # no cell holds a context
-        self.stamp = blake2b(b"".join(parts), digest_size=8).digest()
-        """A scan's state is good for any featuriser with the same stamp."""
+        self.stamp = blake2b(repr((rule, self._items[3:7])).encode(), digest_size=8).digest()
+        """A scan's state suits any featuriser with the same stamp, and the same `marks` for its events."""
+        self.serial = 0
+        """It rises with each edit, so that `first_changed` can tell what has changed since another."""
+
+    def edited(
+        self, vocabulary: Vocabulary, catalogue: Catalogue, changed: Collection[str], tag_sets: TagSets
+    ) -> Self:
+        """The same model's featuriser, after changes to some questions. `tag_sets` must include its own."""
+        new, trained = copy(self), set(vocabulary.questions).intersection(changed)
+        gone = [code_of(id_) for id_ in changed if id_ not in trained and id_ not in catalogue.questions]
+        rows, new.tag_sets = item_table(vocabulary, catalogue, tag_sets, changed)
+        new.serial, items = next(_SERIALS), self._items.items.copy()
+        at = self._rows(rows["key"])
+        rows["since"] = np.where(rows["mark"] == items["mark"][at], items["since"][at], new.serial)
+        items[at[at > 0]] = rows[at > 0]
+        items = np.concatenate([items, rows[at == 0]])
+        new._items = self._items._replace(
+            items=items, item_index=scan.index_of(items, 2), tag_rows=new.tag_sets.rows
+        )
+        new._questions = (self._questions | set(rows["key"].tolist())).difference(gone)
+        return new
+
+    def first_changed(self, events: Events, serial: int) -> int | None:
+        """The index of the first event that the featuriser with that serial may have seen otherwise."""
+        changed = self._items.items["since"][scan.rows_of(*self._items[:2], events)] > serial
+        return 0 if serial > self.serial else int(changed.argmax()) if changed.any() else None
+
+    def marks(self, events: Events) -> bytes:
+        return self._items.items["mark"][scan.rows_of(*self._items[:2], events)].tobytes()
+
+    def easiness(self, questions: NDArray[np.int64]) -> NDArray[np.float32]:
+        return self._items.items["easiness"][self._rows(questions)]
+
+    def _rows(self, questions: NDArray[np.int64]) -> NDArray[np.int32]:
+        events = blank_events(len(questions))
+        events["content"] = questions
+        return scan.rows_of(*self._items[:2], events)
 
     def warm(self) -> None:
         scan.warm(self._items)

@@ -1,5 +1,7 @@
 """What a vocabulary and a catalogue say of each question and lecture, as the table that the scan reads."""
 
+from array import array
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -18,13 +20,14 @@ from edformer.model.ids import code_of
 _SKILLS = 1 << 23  # the hashes start here, above the rows of questions that are their own skill
 
 
-def item_table(vocabulary: Vocabulary, catalogue: Catalogue) -> tuple[NDArray[Any], TagSets]:
-    """The items of `scan.Items`, and the sets of tags that they name."""
+def item_table(
+    vocabulary: Vocabulary, catalogue: Catalogue, tag_sets: TagSets, only: Collection[str] | None = None
+) -> tuple[NDArray[Any], TagSets]:
+    """The items of `scan.Items`, or `only` those of some questions, and `tag_sets` with any that they add."""
     parts = {part: row for row, part in enumerate(vocabulary.parts, 1)}
     tags = {tag: row for row, tag in enumerate(vocabulary.tags, 1)}
     questions = {id_: number for number, id_ in enumerate(vocabulary.questions)}
     lectures = {id_: row for row, id_ in enumerate(vocabulary.lectures, FIRST_CONTENT + len(questions))}
-    measured = vocabulary.figures()
 
     @cache
     def placed(part: str | None, named: tuple[str, ...]) -> tuple[int, tuple[int, ...], int, float]:
@@ -40,25 +43,31 @@ def item_table(vocabulary: Vocabulary, catalogue: Catalogue) -> tuple[NDArray[An
         if kind == LECTURE:
             row, figures = lectures.get(id_ or "", UNKNOWN_LECTURE), (0.0, 0.0, 0.0, 0)
         elif number is not None and (vocabulary.support[number] or vocabulary.embeds_unanswered):
-            row, figures = FIRST_CONTENT + number, measured[id_ or ""]
+            row, figures = (
+                FIRST_CONTENT + number,
+                vocabulary.remeasured.get(id_ or "") or vocabulary.figures_at(number),
+            )
         else:
             guess = easiness + vocabulary.authored.get(id_ or "", 0.0)
             row, figures = UNKNOWN_QUESTION, vocabulary.remeasured.get(id_ or "", (guess, guess, 0.0, 0))
         key = 0 if id_ is None else code_of(id_) if kind == QUESTION else ~code_of(id_)
         right = content.correct_option
         option = right + 1 if right is not None and right < vocabulary.options else 0
-        return (key, row, part, option, 0, 0, 0, *figures, skill or row, easiness, 0), own_tags
+        fields = row, part, option, *figures, skill or row, easiness
+        mark = xxh3_64_intdigest(array("d", [*fields, *own_tags]))
+        return (key, *fields[:3], 0, 0, 0, *fields[3:], 0, mark, 0), own_tags
 
-    known = [
-        item(kind, id_, listed.get(id_, Content()))
-        for kind, trained, listed in (
-            (QUESTION, questions, catalogue.questions),
-            (LECTURE, lectures, catalogue.lectures),
+    if only is None:
+        kinds = (QUESTION, questions, catalogue.questions), (LECTURE, lectures, catalogue.lectures)
+        known = (
+            item(kind, id_, listed.get(id_, Content()))
+            for kind, own, listed in kinds
+            for id_ in {*own, *listed}
         )
-        for id_ in (*trained, *listed.keys() - trained.keys())
-    ]
-    table = [item(QUESTION, None, Content()), item(LECTURE, None, Content()), *sorted(known)]
-    items, tag_sets = np.array([fields for fields, _ in table], ITEM), TagSets(own for _, own in table)
+        table = [item(QUESTION, None, Content()), item(LECTURE, None, Content()), *sorted(known)]
+    else:
+        table = [item(QUESTION, id_, catalogue.questions.get(id_, Content())) for id_ in only]
+    items, tag_sets = np.array([fields for fields, _ in table], ITEM), tag_sets.grown(own for _, own in table)
     items["tags"] = [tag_sets.numbers[own] for _, own in table]
     items["first_tag"], items["tag_count"] = tag_sets.starts[items["tags"]], tag_sets.counts[items["tags"]]
     items["expected"] = 1 / (1 + np.exp(-items["easiness"].astype(np.float64)))

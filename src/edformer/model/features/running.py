@@ -23,10 +23,10 @@ class RunningScan:
     a question's cell from the base when it needs one, so it stays small however long the history is.
     """
 
-    __slots__ = "_featuriser", "_head", "_target", "base", "cached", "read", "work"
+    __slots__ = "_head", "_target", "base", "cached", "featuriser", "read", "work"
 
     def __init__(self, featuriser: Featuriser, read: Read, base: State | None = None) -> None:
-        self._featuriser, self.read, self.base = featuriser, read, base or State()
+        self.featuriser, self.read, self.base = featuriser, read, base or State()
         self._head: State | None = None
         self._target = self.base.counted  # the base is at the start of this event's container
         self.cached = range(0)
@@ -55,7 +55,7 @@ class RunningScan:
         """The tokens of the events `first:stop`, which lie in one window."""
         head = self._head_before(first, stop)
         events = self.read(head.first_needed, stop)
-        return self._featuriser.scan(head, events, np.arange(first, stop), self.base)
+        return self.featuriser.scan(head, events, np.arange(first, stop), self.base)
 
     def candidates(self, size: int, candidates: Events) -> Tokens:
         """The token that each candidate would have as the next event after `size`, in a new container."""
@@ -63,14 +63,14 @@ class RunningScan:
         events = self.read(head.first_needed, size).tobytes() + candidates.tobytes()  # NumPy joins slowly
         joined = np.frombuffer(bytearray(events), EVENT)
         wanted = np.arange(size, size + len(candidates))
-        return self._featuriser.scan(State(head.cells, head.cursor), joined, wanted, self.base, len(wanted))
+        return self.featuriser.scan(State(head.cells, head.cursor), joined, wanted, self.base, len(wanted))
 
     def follow(self, stop: int) -> None:
         """Moves the base up to its place behind the window of the event before `stop`."""
-        rule, base = self._featuriser.spec.window, self.base
+        rule, base = self.featuriser.spec.window, self.base
         if (target := rule.anchor(stop - 1) - rule.stride) > self._target:
             before = base.counted
-            self._featuriser.scan(base, self.read(base.first_needed, target + 1), _NO_TOKENS)
+            self.featuriser.scan(base, self.read(base.first_needed, target + 1), _NO_TOKENS)
             if len(base.table) > 1.5 * len(base.cells) + 512:  # a long scan makes room for the worst case
                 base.resize(0)
             self._head, self._target, self.work = None, target, self.work + base.counted - before
@@ -85,7 +85,7 @@ class RunningScan:
         if self._head is None or first < self._head.counted:
             self._head = State(self.base.cells, self.base.cursor, questions=False)
             if first == stop:  # or every call for candidates would count the window again
-                self._featuriser.scan(
+                self.featuriser.scan(
                     self._head, self.read(self.base.first_needed, stop), _NO_TOKENS, self.base
                 )
         return self._head

@@ -51,6 +51,8 @@ ITEM = np.dtype(
         ("skill", "<i4"),  # a hash of its tags, or else of its part, or else of itself
         ("skill_easiness", "<f4"),
         ("expected", "<f4"),
+        ("mark", "<u8"),  # a hash of all that it adds to a token or a cell
+        ("since", "<i8"),  # the serial number of the featuriser that first had this mark
     ]
 )
 """What a model knows of one question or lecture."""
@@ -235,10 +237,17 @@ def index_of(keyed: NDArray[Any], first: int) -> Index:
     return index
 
 
+@cached
+def rows_of(items: NDArray[Any], index: Index, events: Events) -> NDArray[np.int32]:
+    """Each event's row of `items`."""
+    return _look_up(items, index, events)[0]
+
+
 def warm(items: Items) -> None:
     """Compiles the scan, or reads it from Numba's cache."""
     for count in 0, _WORTH_UNLOCKING + 1:
         scan(items, State(), blank_events(count), np.arange(0))
+    rows_of(items.items, items.item_index, blank_events(0))
 
 
 @allocating

@@ -12,8 +12,9 @@ MOST_USUAL_TAGS = 16
 class TagSets:
     """The distinct lists of tags in a catalogue, as rows of the tags' embedding. Set 0 is empty."""
 
-    def __init__(self, lists: Iterable[tuple[int, ...]]) -> None:
-        ordered = sorted({(), *lists})
+    def __init__(self, lists: Iterable[tuple[int, ...]], earlier: Iterable[tuple[int, ...]] = ((),)) -> None:
+        """The `earlier` sets keep their numbers."""
+        ordered = list(dict.fromkeys([*earlier, *sorted(set(lists))]))
         self.numbers = {tags: number for number, tags in enumerate(ordered)}
         self.counts = np.array([len(tags) for tags in ordered], np.int32)
         self.starts = (np.cumsum(self.counts) - self.counts).astype(np.int32)
@@ -23,6 +24,10 @@ class TagSets:
         self.widths = sorted({usual, max(usual, int(self.counts.max()))})
         """The numbers of tags to which a batch may pad its tokens. At most two, since each is compiled."""
         self._usual = self._padded(np.arange(len(ordered)), usual)
+
+    def grown(self, lists: Iterable[tuple[int, ...]]) -> "TagSets":
+        new = set(lists) - self.numbers.keys()
+        return TagSets(new, self.numbers) if new else self
 
     def listed(self, tokens: Tokens) -> Tokens:
         """Tokens of any leading shape, with their tags, padded with 0, in place of the set's number."""

@@ -36,6 +36,11 @@ class Vocabulary:
     # Whether a question that training listed, but saw no answer to, still uses its own embedding.
     embeds_unanswered: bool = False
 
+    def figures_at(self, number: int) -> Figures:
+        """Those that training measured."""
+        columns = self.easiness, self.raw_easiness, self.discrimination, self.support
+        return Figures._make(column[number] for column in columns)
+
     def trained_figures(self) -> dict[str, Figures]:
         columns = self.easiness, self.raw_easiness, self.discrimination, self.support
         return dict(zip(self.questions, map(Figures._make, zip(*columns, strict=True)), strict=True))

@@ -1,6 +1,7 @@
 """The model folder: a SavedModel and the figures that go with it. Reading one needs no TensorFlow."""
 
 from dataclasses import asdict, dataclass, field, replace
+from datetime import date
 from enum import StrEnum
 from io import BytesIO
 from pathlib import Path
@@ -53,6 +54,7 @@ class ModelFolder:
     trust: float = 1.0  # the share of the transformer's correction that the SavedModel adds to the trees
     export: Export = Export.CURRENT
     learning: Learning = field(default_factory=Learning)
+    trained: date | None = None  # in UTC
 
     def featuriser(self) -> Featuriser:
         return Featuriser(self.spec, self.vocabulary, self.catalogue, self.features, self.contexts)
@@ -75,6 +77,7 @@ class ModelFolder:
             "features": asdict(self.features),
             "scores": self.scores,
             "learning": self.learning.to_json(),
+            "trained": self.trained,
             "inputs": asdict(self.spec),
         }
         np.save(contexts := BytesIO(), self.contexts)
@@ -103,6 +106,7 @@ def read_folder(path: Path) -> ModelFolder:
             config["trust"],
             Export(config["export"]),
             Learning.from_json(config.get("learning", {})),
+            date.fromisoformat(config["trained"]) if config.get("trained") else None,
         )
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise damaged(path, error) from None

@@ -1,7 +1,9 @@
 """A model's skills and questions as arrays. Skills go by their numbers, and questions by their codes."""
 
+from bisect import insort
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,8 @@ from edformer.model.catalogue import Catalogue, Content, Skill, SkillKind
 from edformer.model.features.vocabulary import Vocabulary
 from edformer.model.ids import as_id, code_of, natural_order
 from edformer.model.skills.odds import Array, logit, sigmoid
+
+_BARE = Content()
 
 
 class Pool(NamedTuple):
@@ -34,11 +38,16 @@ class Curriculum:
     The last number, `no_skill`, gathers the questions that have none, and those that the model does not know.
     """
 
-    def __init__(self, vocabulary: Vocabulary, catalogue: Catalogue) -> None:
-        self.texts = sorted({*vocabulary.questions, *catalogue.questions}, key=natural_order)
+    def __init__(
+        self, vocabulary: Vocabulary, catalogue: Catalogue, earlier: "Curriculum | None" = None
+    ) -> None:
+        """An `earlier` one saves hashing and sorting the ids that it has."""
+        ids = catalogue.questions.keys() | vocabulary.questions
+        codes = dict(zip(earlier.texts, earlier.codes.tolist(), strict=True)) if earlier else {}
+        self.texts: list[str] = _merged([text for text in codes if text in ids], ids - codes.keys())
         """The questions' ids. Lists and arrays by question have this order."""
-        self.contents = [catalogue.questions.get(text) or Content() for text in self.texts]
-        self.codes = np.array([code_of(text) for text in self.texts], np.int64)
+        self.contents = [catalogue.questions.get(text, _BARE) for text in self.texts]
+        self.codes: Array = np.array([codes.get(text) or code_of(text) for text in self.texts], np.int64)
         self.retired = np.array([bool(content.retired) for content in self.contents], bool)
         self.easiness, self.answers, self._default_easiness = _measures(vocabulary, self.texts)
         self._by_code = np.argsort(self.codes)
@@ -63,12 +72,15 @@ class Curriculum:
             self.depth[number] = 1 + self.depth[graph[number]].max()
 
         # One extra entry follows the questions, and stands for any question that is unknown.
-        numbered = [self._known(own) or [self.no_skill] for own in (*owned, ())]
+        known = {own: self._known(own) or [self.no_skill] for own in {*owned, ()}}
+        numbered = [known[own] for own in (*owned, ())]
         self.skill_counts = np.array([len(own) for own in numbered])
         self._first_skills = np.cumsum(self.skill_counts) - self.skill_counts
         self._skills = np.array([skill for own in numbered for skill in own])
         authored = np.array([vocabulary.authored.get(text, 0.0) for text in self.texts])
-        self.easiness = np.where(self.answers > 0, self.easiness, self._suggested_easiness() + authored)
+        self.easiness = np.where(
+            np.isnan(self.easiness), self._suggested_easiness() + authored, self.easiness
+        )
         self._whole = self.pool(self.codes).by_skill()
         self.in_use = self.pool(self._sorted_codes[~self.retired[self._by_code]]).by_skill()
         self.typical = self._typical_easiness()
@@ -107,7 +119,10 @@ class Curriculum:
         """For each question, the mean easiness of its skills' questions, weighted by their answers."""
         pool = self.pool(self.codes)
         answers = self.answers[pool.question]
-        sums = pool.totals(answers * pool.easiness[pool.question], self.size) + self._default_easiness
+        sums = (
+            pool.totals(answers * np.nan_to_num(pool.easiness[pool.question]), self.size)
+            + self._default_easiness
+        )
         of_skills = sums / (pool.totals(answers, self.size) + 1)
         return np.bincount(pool.question, of_skills[pool.skill]) / np.bincount(pool.question)
 
@@ -137,16 +152,28 @@ def _skills_of_each(
 
 
 def _measures(vocabulary: Vocabulary, texts: list[str]) -> tuple[Array, Array, float]:
-    """Each question's easiness, the answers that it rests on, and the easiness of an unknown question.
+    """Each question's easiness or NaN, the answers that it rests on, and the easiness of an unknown question.
 
     Training's easiness is of first attempts, but a learner's evidence includes repeats. So all are shifted
     alike, to have the same mean as the raw easiness, which counts every answer.
     """
-    figures = vocabulary.figures()
-    easiness, raw, _, answers = np.array(list(figures.values())).reshape(-1, 4).T
-    support = answers.astype(np.int64)
-    easiness = easiness + (raw - easiness) @ support / max(support.sum(), 1)
-    places = {text: place for place, text in enumerate(figures)}
+    own = vocabulary.easiness, vocabulary.raw_easiness, vocabulary.discrimination, vocabulary.support
+    later = np.fromiter(chain.from_iterable(vocabulary.remeasured.values()), float).reshape(-1, 4)
+    figures = np.vstack([np.array(own).T, later, [np.nan, 0, 0, 0]])
+    places = dict(zip([*vocabulary.questions, *vocabulary.remeasured], range(len(figures)), strict=False))
     at = np.array([places.get(text, -1) for text in texts], np.int64)
+    easiness, raw, support = figures[at, 0], figures[at, 1], figures[at, 3].astype(np.int64)
+    shift = np.nan_to_num(raw - easiness) @ support / max(support.sum(), 1)
+    easiness = np.where(
+        support > 0, easiness + shift, np.where(at >= len(vocabulary.questions), easiness, np.nan)
+    )
     usual = logit(np.average(sigmoid(raw), weights=support)) if support.any() else vocabulary.default_easiness
-    return np.append(easiness, 0.0)[at], np.append(support, 0)[at], float(usual)
+    return easiness, support, float(usual)
+
+
+def _merged(ordered: list[str], new: set[str]) -> list[str]:
+    if len(new) > len(ordered) // 32:
+        return sorted([*ordered, *new], key=natural_order)
+    for text in new:
+        insort(ordered, text, key=natural_order)
+    return ordered

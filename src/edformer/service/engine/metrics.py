@@ -3,11 +3,12 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from types import MappingProxyType, SimpleNamespace
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from edformer.model.backends.runner import Effort
@@ -20,17 +21,6 @@ _LIVE = {
     "predicted": "The sum of their predictions.",
     "correct": "How many of them were right.",
 }
-
-
-class CalibrationBin(NamedTuple):
-    rows: int
-    predicted: float
-    observed: float
-
-
-class LiveScores(NamedTuple):
-    log_loss: float | None
-    bins: list[CalibrationBin]
 
 
 class Stopwatch:
@@ -89,43 +79,27 @@ class Metrics:
             _add(self._misses, effort.windows - effort.stepped)
             self.stages("model").observe(effort.seconds)
 
-    def count_outcomes(self, version: str, outcomes: Sequence[tuple[float, int]]) -> None:
-        """Adds pairs of a served prediction and its outcome to the live scores."""
+    def count_outcomes(self, version: str, outcomes: Sequence[tuple[float, int, int]]) -> None:
+        """Adds served predictions with their outcomes to the counters of live scores."""
         bins = defaultdict(list)
-        for prediction, outcome in outcomes:
+        for prediction, outcome, _ in outcomes:
             bins[min(int(prediction * BINS), BINS - 1)].append((prediction, outcome))
         for number, pairs in bins.items():
             amounts = len(pairs), *map(sum, zip(*pairs, strict=True))
             for counter, amount in zip(self._bins[version][number], amounts, strict=True):
                 _add(counter, amount)
         if outcomes:
-            loss = -sum(math.log(max(p if right else 1 - p, 1e-7)) for p, right in outcomes)
+            loss = -sum(math.log(max(p if right else 1 - p, 1e-7)) for p, right, _ in outcomes)
             self._log_loss.labels(version).inc(loss)
 
-    def text(self) -> bytes:
-        return generate_latest(self._registry)
-
-    def live_scores(self) -> dict[str, LiveScores]:
-        """The live scores, by the version of the model that was in use when each outcome came."""
-        versions: dict[str, dict[tuple[str, str], float]] = defaultdict(lambda: defaultdict(float))
-        for family in self._registry.collect():
-            for name, labels, value, *_ in family.samples:
-                if "model_version" in labels and name.endswith("_total"):
-                    short = family.name.removeprefix("edformer_live_")
-                    versions[labels["model_version"]][short, labels.get("bin", "")] = value
-        return {version: _live_scores(totals) for version, totals in sorted(versions.items())}
+    def text(self, gauges: Mapping[str, tuple[str, float | None]] = MappingProxyType({})) -> bytes:
+        """`gauges` are the same in every worker, so they are not summed. Each has its meaning and value."""
+        families = [
+            GaugeMetricFamily(f"edformer_{name}", *one) for name, one in gauges.items() if one[1] is not None
+        ]
+        return generate_latest(self._registry) + generate_latest(SimpleNamespace(collect=lambda: families))
 
 
 def _add(counter: Counter, amount: float) -> None:
     if amount:  # even adding 0 takes a lock and a system call
         counter.inc(amount)
-
-
-def _live_scores(totals: dict[tuple[str, str], float]) -> LiveScores:
-    bins = [
-        CalibrationBin(int(count), totals["predicted", number] / count, totals["correct", number] / count)
-        for number in map(str, range(BINS))
-        if (count := totals["answers", number])
-    ]
-    answers = sum(one.rows for one in bins)
-    return LiveScores(totals["log_loss", ""] / answers if answers else None, bins)

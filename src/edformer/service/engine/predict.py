@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from edformer.errors import Unavailable
-from edformer.model.backends.runner import Runner
 from edformer.model.times import now_ms
 from edformer.service.engine.changes import Job, Part, Plan, apart
 from edformer.service.engine.metrics import Metrics
+from edformer.service.engine.model import Model
+from edformer.service.engine.observed import Observed, Outcome
 from edformer.service.engine.updates import Update, decide, score
 from edformer.service.settings import Settings
 from edformer.state import groups
@@ -29,15 +30,21 @@ class Recorder:
         self,
         store: Store,
         residents: Residents,
-        runner: Runner,
+        model: Model,
+        recent_groups: RecentGroups,
         settings: Settings,
         metrics: Metrics,
-        version: str,
+        observed: Observed,
     ) -> None:
-        self._store, self._residents, self._runner, self._metrics = store, residents, runner, metrics
-        self._version, self._group_lifetime = version, settings.group_lifetime
-        self.recent_groups = RecentGroups(settings.group_bytes)
-        self._wary, self._stale = 0, 0
+        self._store, self._residents, self._runner, self.recent_groups = (
+            store,
+            residents,
+            model.runner,
+            recent_groups,
+        )
+        self._version, self._group_lifetime = model.folder.version, settings.group_lifetime
+        self._metrics, self._observed = metrics, observed
+        self._wary, self._stale = 0, residents.pool.stale
 
     def record(self, jobs: Sequence[Job], before_retry: Callable[[], None]) -> None:
         """Leaves each job's result or error in the job. A refused job does not affect the others."""
@@ -72,6 +79,7 @@ class Recorder:
             outcomes = self._commit(plans, updates, now, together)
             stages.end("save")
         self._metrics.count_outcomes(self._version, outcomes)
+        self._observed.add(self._version, outcomes)
 
     def _attempt(self, jobs: Sequence[Job]) -> None:
         """Does what it can of the jobs. Those that lose a race stay unfinished."""
@@ -99,8 +107,8 @@ class Recorder:
 
     def _is_wary(self) -> bool:
         """Where workers share learners, a read first is cheaper than scoring twice."""
-        if self._stale != self._residents.stale:
-            self._wary, self._stale = WARY_BATCHES, self._residents.stale
+        if self._stale != self._residents.pool.stale:
+            self._wary, self._stale = WARY_BATCHES, self._residents.pool.stale
         self._wary = max(0, self._wary - 1)
         return self._wary > 0
 
@@ -118,7 +126,7 @@ class Recorder:
 
     def _commit(
         self, plans: Sequence[Plan], updates: Sequence[Update], now: int, together: bool
-    ) -> list[tuple[float, int]]:
+    ) -> list[Outcome]:
         """Writes the groups and the learners, and notes the results. Returns what the live scores count."""
         claims = [(plan, write) for plan in plans if not plan.error for write in plan.group_writes]
         if together or not claims:

@@ -67,11 +67,11 @@ class Tutor:
         curriculum, course, history = self._model.curriculum, self._model.course, learner.checked().history
         if NO_TIME < at < history.latest_time():
             events = history.events()
-            progress = Progress(curriculum, course).count(events[events["time"] <= at])
+            progress = Progress(course).count(curriculum, course, events[events["time"] <= at])
         else:
-            progress = learner.tally if isinstance(learner.tally, Progress) else Progress(curriculum, course)
+            progress = learner.tally if isinstance(learner.tally, Progress) else Progress(course)
             learner.tally, at = (
-                progress.count(history.events(progress.counted)),
+                progress.count(curriculum, course, history.events(progress.counted)),
                 max(at, history.latest_time()),
             )
         return assess(course, progress.state, at, self._mastery), progress.state

@@ -10,6 +10,7 @@ from edformer.model.backends.runner import Effort, Runner
 from edformer.model.events import QUESTION
 from edformer.model.features.window import Span
 from edformer.service.engine.changes import Part
+from edformer.service.engine.observed import Outcome
 from edformer.state import rules
 from edformer.state.learner import Learner
 from edformer.state.rules import Decision
@@ -39,11 +40,11 @@ class Update:
                 if number >= least and arrival.event.kind == QUESTION
             ]
 
-    def outcomes(self) -> list[tuple[float, int]]:
-        """Each served prediction that has got its first outcome, and that outcome."""
+    def outcomes(self) -> list[Outcome]:
+        """Each served prediction that has got its first outcome."""
         entries, history = self.decision.entries, self.learner.history
         answered = (entries[n][0] if n < self.known else history.entry(n) for n in self.decision.answered)
-        return [(entry.served, entry.outcome) for entry in answered if not math.isnan(entry.served)]
+        return [(one.served, one.outcome, one.content) for one in answered if not math.isnan(one.served)]
 
 
 def decide(parts: Sequence[Part], learners: Sequence[Learner], now: int) -> list[Update]:

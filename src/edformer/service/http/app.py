@@ -1,8 +1,9 @@
 """The application: its middleware, its routes, and those that tell of the service itself."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI, Response, Security
@@ -13,13 +14,17 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from edformer.errors import EdFormerError, Unavailable
+from edformer.service.engine.live import FOLLOW_SECONDS
 from edformer.service.http.dispatch import BodyRoute, Dispatcher
 from edformer.service.http.errors import json_reply, refuse
 from edformer.service.http.middleware import RequestMiddleware
 from edformer.service.http.openapi import DESCRIPTION, complete_description
 from edformer.service.http.routes import add_data_routes
+from edformer.service.operations.health import describe, gauges
 from edformer.service.schemas import replies
 from edformer.service.web.page import add_page
+
+logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 20
 
@@ -29,10 +34,16 @@ def create_app(dispatcher: Dispatcher) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        sweeping = asyncio.create_task(_keep_sweeping(dispatcher))
+        chores = {
+            FOLLOW_SECONDS: lambda: dispatcher.routes.live.tend(),
+            SWEEP_SECONDS: lambda: dispatcher.routes.engine.sweep(),
+        }
+        tasks = [asyncio.create_task(_repeat(dispatcher, *one)) for one in chores.items()]
         yield
-        sweeping.cancel()
+        for task in tasks:
+            task.cancel()
         dispatcher.close()
+        await _do(dispatcher, lambda: dispatcher.routes.live.save())
 
     app = FastAPI(
         title="EdFormer",
@@ -48,14 +59,14 @@ def create_app(dispatcher: Dispatcher) -> FastAPI:
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.origins,
-            allow_methods=["GET", "HEAD", "POST", "DELETE"],
+            allow_methods=["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"],
             allow_headers=["Authorization", "X-Request-ID"],
             expose_headers=["Retry-After", "X-Request-ID"],
         )
     for kind in EdFormerError, HTTPException, RequestValidationError:
         app.add_exception_handler(kind, refuse)
 
-    data = APIRouter(dependencies=[Security(dispatcher.keys)])
+    data = APIRouter(dependencies=[Security(dispatcher.gate)])
     add_data_routes(data, dispatcher)
     app.router.routes += data.routes
 
@@ -67,18 +78,21 @@ def create_app(dispatcher: Dispatcher) -> FastAPI:
     @app.get("/readyz", response_model=replies.Status, responses={503: {"model": replies.ErrorReply}})
     def readyz() -> Response:
         """The model is warm and the store answers."""
-        dispatcher.operations.engine.store.ping()
+        dispatcher.routes.engine.store.ping()
         return json_reply(replies.Status(status="ready"))
 
     @app.get("/model", response_model=replies.ModelReply)
     def model() -> Response:
-        """The model's version, preset and validation scores, and live scores by version."""
-        return json_reply(dispatcher.operations.describe())
+        """The model's version, validation and live scores, and a verdict on its health."""
+        return json_reply(describe(dispatcher.routes.engine))
 
     @app.get("/metrics", response_class=Response)
     def prometheus() -> Response:
         """Metrics of all workers, in Prometheus's text format."""
-        return Response(dispatcher.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+        return Response(
+            dispatcher.metrics.text(gauges(describe(dispatcher.routes.engine))),
+            media_type=CONTENT_TYPE_LATEST,
+        )
 
     add_page(app)
     complete_description(app)
@@ -89,9 +103,17 @@ def create_app(dispatcher: Dispatcher) -> FastAPI:
     return app
 
 
-async def _keep_sweeping(dispatcher: Dispatcher) -> None:
+async def _repeat(dispatcher: Dispatcher, seconds: float, chore: Callable[[], None]) -> None:
     while True:
-        await asyncio.sleep(SWEEP_SECONDS)
+        await asyncio.sleep(seconds)
+        await _do(dispatcher, chore)
+
+
+async def _do(dispatcher: Dispatcher, chore: Callable[[], None]) -> None:
+    """A chore that fails is tried again at its next turn."""
+    try:
         if dispatcher.ready:
-            with suppress(Unavailable):
-                await asyncio.to_thread(dispatcher.operations.engine.sweep)
+            await asyncio.to_thread(chore)
+    except Exception as error:
+        if type(error) is not Unavailable:  # /readyz and the requests say so already
+            logger.error("work in the background failed", exc_info=error)

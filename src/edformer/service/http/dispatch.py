@@ -1,43 +1,38 @@
-"""What all data routes share: the key, reading a body, and the queues on which their work runs."""
+"""What all data routes share: the gate, reading a body, and the queues on which their work runs."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
-from urllib.parse import unquote_to_bytes
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
-from edformer.errors import EdFormerError
-from edformer.model.ids import Id, as_id
+from edformer.model.ids import Id
 from edformer.service.engine.batcher import BATCH_ROWS, Batcher
-from edformer.service.engine.engine import Engine
+from edformer.service.engine.live import Live
 from edformer.service.engine.metrics import Metrics
 from edformer.service.engine.slices import Done, Sliced, SliceQueue, advance
-from edformer.service.http.auth import Keys
+from edformer.service.http.auth import Gate
 from edformer.service.http.errors import unless_abandoned
 from edformer.service.http.openapi import data_route
 from edformer.service.http.parsing import read_body, receive_body
-from edformer.service.operations.learners import ChangeReply, ChangeRequest, Operations
-from edformer.service.operations.lists import Lists
-from edformer.service.operations.tutoring import Tutoring
+from edformer.service.operations.learners import ChangeReply, ChangeRequest
+from edformer.service.operations.routes import Routes
 from edformer.service.schemas.requests import B, Body
 from edformer.service.schemas.spelling import check_query
 from edformer.service.settings import Settings
+from edformer.state.classes import read_classes
 
 
 class Dispatcher:
     """Outlasts swaps of the model. Work that has begun finishes on the model that it began on."""
 
-    operations: Operations
-    tutoring: Tutoring
-    lists: Lists
-
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self.settings, self.metrics, self.keys = settings, metrics, Keys(settings)
+        self.settings, self.metrics = settings, metrics
+        self.gate = Gate(settings, lambda ids: self.call(read_classes, self.routes.engine.store, ids))
         self.changes = Batcher[ChangeRequest, ChangeReply](
-            lambda requests, early: self.operations.change(requests, early), settings.max_queue, metrics
+            lambda requests, early: self.routes.learners.change(requests, early), settings.max_queue, metrics
         )
         self.queries = Batcher[Callable[[], Any], Any](
             lambda calls, _: [calls[0]()], settings.max_queue, metrics
@@ -45,18 +40,26 @@ class Dispatcher:
         self.large = SliceQueue(settings.max_queue)
         self.ready, self.not_ready = False, "the model is still loading"
 
-    def use(self, engine: Engine) -> Self:
-        """Serves this engine's model from now on."""
-        self.operations, self.tutoring, self.lists = Operations(engine), Tutoring(engine), Lists(engine)
-        self.ready = True
+    def use(self, live: Live) -> Self:
+        """Serves this model from now on."""
+        self._live, self._routes, self.ready = live, Routes(live), True
         return self
 
-    async def body(self, request: Request, kind: type[B], batcher: Batcher[Any, Any]) -> B:
-        await self.keys(request)  # a `BodyRoute` runs no dependencies
-        batcher.check_room()  # before the work of parsing
+    @property
+    def routes(self) -> Routes:
+        if (routes := self._routes).engine is not self._live.engine:
+            routes = self._routes = Routes(self._live)
+        return routes
+
+    async def body(self, request: Request, kind: type[B], batcher: Batcher[Any, Any] | None = None) -> B:
+        """The only way to a request's body, so that none escapes the gate."""
+        if "access" not in request.scope:  # a `BodyRoute` runs no dependencies
+            await self.gate(request)
+        (batcher or self.queries).check_room()  # before the work of parsing
         if request.scope["query_string"]:
             check_query(request.query_params, kind.model_fields, "the body")
-        return await read_body(request, kind, self.settings)
+        self.gate.check_body(request, sent := await read_body(request, kind, self.settings))
+        return sent
 
     async def remove(self, request: Request, removal: Callable[..., None], *ids: Id) -> Response:
         # The whole body is read first, so that a request that breaks off changes nothing.
@@ -109,10 +112,3 @@ class BodyRoute(APIRoute):
             return await super().handle(scope, receive, send)
         reply = await self.endpoint(Request(scope, receive))
         return await reply(scope, receive, send)  # type: ignore[no-any-return]
-
-
-def path_id(segment: str, name: str) -> Id:
-    try:
-        return as_id(unquote_to_bytes(segment.encode("latin-1")).decode())
-    except UnicodeError:
-        raise EdFormerError("is not percent-encoded UTF-8", name) from None

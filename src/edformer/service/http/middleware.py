@@ -16,6 +16,7 @@ from edformer.service.web.loading import loading_page
 
 logger = logging.getLogger(__name__)
 
+_METHODS = "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"
 _REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
 
 
@@ -53,7 +54,7 @@ class RequestMiddleware:
         seconds = time.perf_counter() - began
         # The route's template, never the path: that would put learners' ids in logs and labels.
         route = scope["route"].path if "route" in scope else "other"
-        method = scope["method"] if scope["method"] in ("GET", "HEAD", "POST", "DELETE") else "other"
+        method = scope["method"] if scope["method"] in _METHODS else "other"
         self._metrics.requests(method, route, status).observe(seconds)
         if self._access_log:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1e3, 2)}

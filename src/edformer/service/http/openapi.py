@@ -1,10 +1,12 @@
 """The routes' OpenAPI description. Routes parse their own bodies, so FastAPI cannot derive it."""
 
+import json
 from typing import Any
 
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
+from edformer.service.schemas import course
 from edformer.service.schemas.descriptions import MEANINGS
 from edformer.service.schemas.replies import ErrorReply
 from edformer.service.schemas.requests import (
@@ -27,6 +29,11 @@ EXAMPLES: dict[type[Body], dict[str, Any]] = {
     NextRequest: {"user_id": "example", "count": 3},
     SkillsRequest: {"user_ids": ["example"]},
     ForecastRequest: {"user_id": "example", "questions": [41, 42, 57], "pass_mark": 0.6},
+    course.QuestionEdit: {"title": "What is 12 / 4?", "tags": [3], "difficulty": "easy"},
+    course.QuestionsRequest: {"questions": [{"content_id": "example", "retired": True}]},
+    course.SkillEdit: {"name": "Division", "requires": [2]},
+    course.ClassEdit: {"name": "7b", "user_ids": ["example"]},
+    course.TokenRequest: {"user_id": "example", "write": True},
     RankRequest: {"user_id": "example", "candidates": [41, 42], "target": 0.7},
 }
 DESCRIPTION = (
@@ -35,9 +42,9 @@ DESCRIPTION = (
 )
 _REFERENCE = "#/components/schemas/{model}"
 _ERRORS = {
-    401: "The API key is missing or wrong.",
-    403: "The key only reads or, with no key, the request comes from another site.",
-    404: "No such learner, event or question.",
+    401: "The key or token is missing, wrong or expired.",
+    403: "The request is outside its key's or token's scope or, with no key, comes from another site.",
+    404: "No such learner, event, question or class.",
     408: "The request did not arrive whole in time.",
     409: "The request contradicts what is recorded.",
     413: "A limit is exceeded.",
@@ -77,6 +84,9 @@ def complete_description(app: FastAPI) -> None:
     for title, schema in schemas.items():
         for name, field in schema["properties"].items():
             field["description"] = MEANINGS.get(f"{title}.{name}") or MEANINGS[name]
+            # Generators of clients take a field with a default for one that is always there.
+            if (default := field.pop("default", None)) is not None:
+                field["description"] += f" The default is `{json.dumps(default)}`."
     for operation in (one for methods in app.openapi()["paths"].values() for one in methods.values()):
         for parameter in operation.get("parameters", ()):
             encoded = " Percent-encode it." if parameter["in"] == "path" else ""

@@ -1,9 +1,12 @@
 """Reads a request's body, and refuses it with as little work as it can."""
 
+from urllib.parse import unquote_to_bytes
+
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect, Request
 
 from edformer.errors import Compressed, EdFormerError, TooLarge
+from edformer.model.ids import Id, as_id
 from edformer.service.schemas.requests import B, Body, check_size, parse
 from edformer.service.settings import Settings
 
@@ -57,3 +60,10 @@ def _most_entries(name: str, settings: Settings) -> int:
     if name in ("candidates", "skills", "exclude", "questions"):
         return settings.max_candidates
     return settings.max_learners if name == "user_ids" else settings.max_rows
+
+
+def path_id(segment: str, name: str) -> Id:
+    try:
+        return as_id(unquote_to_bytes(segment.encode("latin-1")).decode())
+    except UnicodeError:
+        raise EdFormerError("is not percent-encoded UTF-8", name) from None

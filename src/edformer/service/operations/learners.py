@@ -11,7 +11,6 @@ from edformer.model.ids import NO_ID, Id, as_id, code_of, id_of
 from edformer.service.engine.batcher import Early
 from edformer.service.engine.changes import Change, Job
 from edformer.service.engine.engine import Engine
-from edformer.service.engine.metrics import LiveScores
 from edformer.service.engine.slices import Sliced, finish
 from edformer.service.operations.changes import (
     check_count,
@@ -82,7 +81,7 @@ class Operations:
             }
             for at, chance in zip(order.tolist(), chances[order].tolist(), strict=True)
         ]
-        return replies.RankReply(model_version=self._model.folder.version, ranking=ranking)
+        return replies.RankReply(**self._model.versions, ranking=ranking)
 
     def user(self, user_id: Id) -> replies.UserReply:
         learner_id = self._naming.learner(user_id)
@@ -110,23 +109,6 @@ class Operations:
     def remove_event(self, user_id: Id, row_id: Id) -> None:
         learner_id = self._naming.learner(user_id)
         self.engine.remove_event(learner_id, code_of(self._naming.row(learner_id, row_id)))
-
-    def describe(self) -> replies.ModelReply:
-        folder, live = self._model.folder, self.engine.metrics.live_scores()
-        return replies.ModelReply(
-            version=folder.version,
-            preset=folder.preset_name,
-            current_gap=folder.features.current_gap,
-            pass_mark=self._pass_mark,
-            questions=len(self._model.skills.ids),
-            scores=folder.scores,
-            live=_live(live.pop(folder.version)),
-            other_versions=[
-                replies.OtherVersion(version=version, live=_live(scores))
-                for version, scores in live.items()
-                if scores.bins
-            ],
-        )
 
     def _job(self, request: ChangeRequest) -> Job:
         try:
@@ -179,7 +161,7 @@ class Operations:
             if (scores := job.scores.get(position))
         ]
         self.engine.metrics.count_predictions([one["known_content"] for one in predictions])
-        return replies.PredictReply(model_version=folder.version, predictions=predictions)
+        return replies.PredictReply(**self._model.versions, predictions=predictions)
 
     def _candidates(self, request: RankRequest) -> dict[int, Id]:
         skills, limit = self._model.skills, self._settings.max_candidates
@@ -207,15 +189,6 @@ def _effects(job: Job, request: FeedbackRequest) -> replies.FeedbackReply:
     return replies.FeedbackReply(
         applied=effects.count(Effect.APPLIED), duplicates=effects.count(Effect.DUPLICATE), unknown=unknown
     )
-
-
-def _live(scores: LiveScores) -> replies.LiveScores:
-    calibration = [
-        replies.CalibrationBin(answers=answers, predicted=predicted, observed=observed)
-        for answers, predicted, observed in scores.bins
-    ]
-    answers = sum(one.rows for one in scores.bins)
-    return replies.LiveScores(answers=answers, log_loss=scores.log_loss, calibration=calibration)
 
 
 def _past_event(index: int, event: Entry, text: Text, computed: float | None) -> replies.PastEvent:

@@ -30,6 +30,10 @@ class Naming:
         """The id that `sent` stands for, where it names a question, a lecture, a part or a skill."""
         return self._read(sent, field, self._model.untidy_ids.__contains__)
 
+    def new(self, sent: Id, field: str) -> str:
+        """The id of something that was never stored in an untidy form."""
+        return str(self._read(sent, field))
+
     def by_code(self, sent: Sequence[Id], field: str) -> dict[int, Id]:
         """Maps the code of each question that is meant to its id as it was sent."""
         check_count(len(sent), self._settings.max_candidates, field)

@@ -13,8 +13,10 @@ from edformer.service.engine.engine import Engine
 from edformer.service.engine.slices import Sliced
 from edformer.service.engine.tutor import QUESTIONS_A_SKILL
 from edformer.service.operations.changes import check_count, event_at
+from edformer.service.operations.classes import Classes
 from edformer.service.operations.clock import Clock
 from edformer.service.operations.naming import Naming
+from edformer.service.operations.scope import EVERYTHING, Scope
 from edformer.service.schemas import tutor_replies as replies
 from edformer.service.schemas.requests import ForecastRequest, NextRequest, SkillsRequest
 from edformer.service.tutoring.choice import Choice, NextQuery
@@ -36,34 +38,33 @@ def most_learners(engine: Engine) -> int:
 class Tutoring:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._settings, self._curriculum = engine, engine.settings, engine.model.curriculum
-        self._version, self._clock, self._naming = engine.model.folder.version, Clock(engine), Naming(engine)
+        self._versions, self._clock, self._naming = engine.model.versions, Clock(engine), Naming(engine)
 
     def skills(self, user_id: Id, at: int | None) -> replies.SkillsReply:
         self._clock.check_asked(at, "at")
         if not (standing := self._engine.tutor.standing(self._naming.learner(user_id), at)):
             raise NotFound("there is no such learner", "user_id")
-        return replies.SkillsReply(model_version=self._version, skills=self._states(standing))
+        return replies.SkillsReply(**self._versions, skills=self._states(standing))
 
-    def sliced_class(self, request: SkillsRequest) -> Sliced[replies.ClassReply]:
-        check_count(len(request.user_ids), self._settings.max_learners, "user_ids")
+    def sliced_class(self, request: SkillsRequest, scope: Scope = EVERYTHING) -> Sliced[replies.ClassReply]:
+        _check_one_of(request, "user_ids", "class_id")
         self._clock.check_asked(request.at, "at")
-        skills = len(self._curriculum.skills)
-        if len(request.user_ids) > (most := most_learners(self._engine)):
+        user_ids, skills = self._members(request, scope), len(self._curriculum.skills)
+        if len(user_ids) > (most := most_learners(self._engine)):
             raise TooLarge(f"with {skills} skills, a request may name {most} learners", "user_ids")
 
         def states(learner_id: str) -> dict[str, Any] | None:
             standing = self._engine.tutor.standing(learner_id, request.at)
             return standing and {"skills": self._states(standing)}
 
-        return cast(replies.ClassReply, (yield from self._for_each(request.user_ids, states, skills // 8)))
+        return cast(replies.ClassReply, (yield from self._for_each(user_ids, states, skills // 8)))
 
     def sliced_forecast(
-        self, request: ForecastRequest
+        self, request: ForecastRequest, scope: Scope = EVERYTHING
     ) -> Sliced[replies.ForecastReply | replies.ClassForecastReply]:
         self._clock.check_asked(request.timestamp, "timestamp")
-        for one, other in ("user_id", "user_ids"), ("questions", "skills"):
-            if (getattr(request, one) is None) == (getattr(request, other) is None):
-                raise EdFormerError(f"give either this or {other}", one)
+        _check_one_of(request, "user_id", "user_ids", "class_id")
+        _check_one_of(request, "questions", "skills")
         check_count(len(asked := request.questions or ()), MOST_QUESTIONS, "questions")
         codes = [code_of(self._naming.listed(one, f"questions[{at}]")) for at, one in enumerate(asked)]
         skills = np.unique(self._skills(request.skills or (), MOST_QUESTIONS // QUESTIONS_A_SKILL))
@@ -75,14 +76,20 @@ class Tutoring:
         )
         if request.user_id is not None:
             result, _ = self._engine.tutor.forecast(self._naming.learner(request.user_id), *test)
-            return cast(replies.ForecastReply, {"model_version": self._version, **result._asdict()})
+            return cast(replies.ForecastReply, {**self._versions, **result._asdict()})
 
         def figures(learner_id: str) -> dict[str, Any] | None:
             result, is_known = self._engine.tutor.forecast(learner_id, *test)
             return result._asdict() if is_known else None
 
-        check_count(len(user_ids := request.user_ids or []), self._settings.max_learners, "user_ids")
+        user_ids = self._members(request, scope)
         return cast(replies.ClassForecastReply, (yield from self._for_each(user_ids, figures, len(codes))))
+
+    def _members(self, request: SkillsRequest | ForecastRequest, scope: Scope) -> list[Id]:
+        if request.class_id is not None:
+            return Classes(self._engine).get(request.class_id, scope)["user_ids"]
+        check_count(len(request.user_ids or ()), self._settings.max_learners, "user_ids")
+        return request.user_ids or []
 
     def _for_each(
         self, user_ids: Sequence[Id], fields: Callable[[str], dict[str, Any] | None], cost: int
@@ -103,7 +110,7 @@ class Tutoring:
                 learners.append({"user_id": user_ids[position], **own})
             else:
                 unknown.append(user_ids[position])
-        return {"model_version": self._version, "learners": learners, "unknown": unknown}
+        return {**self._versions, "learners": learners, "unknown": unknown}
 
     def _skills(self, sent: Sequence[Id], limit: int) -> Array:
         check_count(len(sent), limit, "skills")
@@ -120,7 +127,7 @@ class Tutoring:
         query = NextQuery(request.policy, request.count, request.target, pool, skills, exclude)
         choices, standing = self._engine.tutor.next(learner_id, query, event_at(request, 0, 0))
         questions = [self._suggestion(choice, standing, named) for choice in choices]
-        return replies.NextReply(model_version=self._version, questions=questions)
+        return replies.NextReply(**self._versions, questions=questions)
 
     def _pool(self, named: list[int] | None, part: Id | None) -> Pool:
         """The questions to choose from. Retired questions are included only if they are named."""
@@ -173,7 +180,12 @@ class Tutoring:
         stuck = next(
             one for one in np.flatnonzero(standing.stuck[:-1]) if choice.skill in curriculum.requires[one]
         )
-        return f". The learner is stuck in {self._name(stuck)}, which needs it"
+        return f". The learner is stuck in {self._name(int(stuck))}, which needs it"
 
     def _name(self, skill: int) -> str:
         return self._curriculum.names[skill] or f"skill {self._curriculum.skills[skill]}"
+
+
+def _check_one_of(request: object, first: str, *others: str) -> None:
+    if sum(getattr(request, name) is not None for name in (first, *others)) != 1:
+        raise EdFormerError(f"give either this or {' or '.join(others)}", first)

@@ -1,6 +1,6 @@
 """The bodies of replies. `descriptions` says what each field means."""
 
-from typing import Any
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
@@ -17,6 +17,7 @@ class Prediction(TypedDict):
 
 class PredictReply(TypedDict):
     model_version: str
+    catalogue_version: int
     predictions: list[Prediction]
 
 
@@ -44,6 +45,7 @@ class Ranked(TypedDict):
 
 class RankReply(TypedDict):
     model_version: str
+    catalogue_version: int
     ranking: list[Ranked]
 
 
@@ -89,7 +91,10 @@ class CalibrationBin(TypedDict):
 
 class LiveScores(TypedDict):
     answers: int
+    auc: float | None
     log_loss: float | None
+    calibration_error: float | None
+    unknown_answers: int
     calibration: list[CalibrationBin]
 
 
@@ -98,15 +103,31 @@ class OtherVersion(TypedDict):
     live: LiveScores
 
 
+class Day(TypedDict):
+    day: str
+    live: LiveScores
+
+
+class Health(TypedDict):
+    status: Literal["good", "unknown", "warning", "failing"]
+    verdict: str
+    store_up: bool
+    age_days: int | None
+
+
 class ModelReply(TypedDict):
     version: str
+    catalogue_version: int
     preset: str
     current_gap: bool
     pass_mark: float
     questions: int
     scores: dict[str, Any]
     live: LiveScores
+    last_day: LiveScores
+    days: list[Day]
     other_versions: list[OtherVersion]
+    health: Health
 
 
 class Status(TypedDict):

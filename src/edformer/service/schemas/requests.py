@@ -181,17 +181,21 @@ class NextRequest(Body, Moment):
 
 
 class ForecastRequest(Body, Moment):
-    """Give `user_id` or `user_ids`, and `questions` or `skills`."""
+    """Give `user_id`, `user_ids` or `class_id`, and `questions` or `skills`."""
 
     user_id: Id | None = None
     user_ids: Ids | None = None
+    class_id: Id | None = None
     questions: Annotated[Ids, Field(min_length=1)] | None = None
     skills: Annotated[Ids, Field(min_length=1)] | None = None
     pass_mark: Chance = 0.5
 
 
 class SkillsRequest(Body):
-    user_ids: Ids
+    """Give `user_ids` or `class_id`."""
+
+    user_ids: Ids | None = None
+    class_id: Id | None = None
     at: Time | None = None
 
 
@@ -208,6 +212,8 @@ class UsersQuery(Body):
 
 class QuestionsQuery(Body):
     skill: str | None = None
+    search: Search | None = None
+    order: Literal["id", "hardest", "easiest"] = "id"
     limit: PageSize = 100
     cursor: str | None = None
 

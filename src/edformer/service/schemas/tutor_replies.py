@@ -24,6 +24,7 @@ class SkillState(TypedDict):
 
 class SkillsReply(TypedDict):
     model_version: str
+    catalogue_version: int
     skills: list[SkillState]
 
 
@@ -34,6 +35,7 @@ class LearnerSkills(TypedDict):
 
 class ClassReply(TypedDict):
     model_version: str
+    catalogue_version: int
     learners: list[LearnerSkills]
     unknown: list[Id]
 
@@ -47,6 +49,7 @@ class Result(TypedDict):
 
 class ForecastReply(Result):
     model_version: str
+    catalogue_version: int
 
 
 class LearnerForecast(Result):
@@ -55,6 +58,7 @@ class LearnerForecast(Result):
 
 class ClassForecastReply(TypedDict):
     model_version: str
+    catalogue_version: int
     learners: list[LearnerForecast]
     unknown: list[Id]
 
@@ -70,6 +74,7 @@ class Suggestion(TypedDict):
 
 class NextReply(TypedDict):
     model_version: str
+    catalogue_version: int
     questions: list[Suggestion]
 
 
@@ -89,6 +94,8 @@ class Question(TypedDict):
     title: str | None
     part: Id | None
     tags: list[Id]
+    correct_answer: int | None
+    attributes: dict[str, int | float | str | bool]
     retired: bool
     answers: int
     difficulty: float

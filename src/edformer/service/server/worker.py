@@ -16,8 +16,10 @@ from pathlib import Path
 from edformer.errors import EdFormerError
 from edformer.model.backends.native.blas import ONE_THREAD
 from edformer.service.engine.engine import Engine
+from edformer.service.engine.live import Live, following
 from edformer.service.engine.metrics import Metrics
 from edformer.service.engine.model import Model
+from edformer.service.engine.observed import Observed
 from edformer.service.http.app import create_app
 from edformer.service.http.dispatch import Dispatcher
 from edformer.service.server.listener import LimitedServer
@@ -39,7 +41,7 @@ class Worker(LimitedServer):
         self._dispatcher = Dispatcher(settings, Metrics(all_workers=True))
         super().__init__(create_app(self._dispatcher), settings)
         self._store: Store | None = None
-        self._last_tick = time.monotonic()
+        self._observed, self._last_tick = Observed(), time.monotonic()
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         # uvicorn drains on SIGTERM, and then raises it again for the handler that it found.
@@ -72,7 +74,7 @@ class Worker(LimitedServer):
     def _load_models(self) -> None:
         while True:
             try:
-                engine = self._load(self._supervisor.recv())
+                live = self._load(self._supervisor.recv())
             except Exception as error:  # whatever is wrong with a new model, it must not stop the old one
                 failure = (
                     str(error)
@@ -83,23 +85,23 @@ class Worker(LimitedServer):
                 self._supervisor.send(failure)
             else:
                 self._supervisor.send("")
-                self._use(engine)
+                self._use(live)
 
-    def _load(self, files: ModelFiles) -> Engine:
+    def _load(self, files: ModelFiles) -> Live:
         settings = self._settings
         # The supervisor made the store. If it has gone since, an empty one must not take its place.
         self._store = self._store or open_store(settings.store, settings.store_timeout, create=False)
         with files.on_disk() as path:
             model = Model(path, settings.backend_options)
         model.warm()
-        return Engine(model, self._store, settings, self._dispatcher.metrics)
+        return following(Engine(model, self._store, settings, self._dispatcher.metrics, self._observed))
 
-    def _use(self, engine: Engine) -> None:
+    def _use(self, live: Live) -> None:
         while not self._state.started:
             time.sleep(POLL_SECONDS)
-        self._dispatcher.use(engine)
+        self._dispatcher.use(live)
         logger.info(
-            "worker serving", extra={"worker": os.getpid(), "model_version": engine.model.folder.version}
+            "worker serving", extra={"worker": os.getpid(), "model_version": live.engine.model.folder.version}
         )
         gc.unfreeze()
         gc.collect()

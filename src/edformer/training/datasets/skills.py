@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from edformer.errors import EdFormerError
 from edformer.model.catalogue import Catalogue, Skill, SkillKind
+from edformer.model.edits import circle_in
 from edformer.training.datasets.notes import Warn
 
 LISTED = 12  # skills in one message
@@ -46,7 +46,10 @@ def with_skills(
     kind = catalogue.skill_kind
     # If the skills were parts and are now tags, the name of part 3 must not pass to tag 3.
     inherited = earlier.skills if earlier.skill_kind == kind else {}
-    ids = _skill_ids(catalogue, inherited, asked if any(tables) else tuple)
+    # A model never loses a question, so those that it has named as skills still exist.
+    ids = catalogue.skill_ids(
+        [*_mentioned(inherited), *(asked() if any(tables) and kind == "question" else ())]
+    )
     skills = {
         id_: skill._replace(requires=tuple(other for other in skill.requires if other in ids))
         for id_, skill in inherited.items()
@@ -80,19 +83,6 @@ def rows_of(skills: Mapping[str, Skill], place: str) -> SkillRows:
     }
 
 
-def _skill_ids(
-    catalogue: Catalogue, inherited: Mapping[str, Skill], asked: Callable[[], Iterable[str]]
-) -> set[str]:
-    contents = catalogue.questions.values()
-    match catalogue.skill_kind:
-        case "tag":
-            return {tag for content in contents for tag in content.tags}
-        case "part":
-            return {content.part for content in contents if content.part is not None}
-        case "question":  # a model never loses a question, so those that it has named still exist
-            return {*catalogue.questions, *_mentioned(inherited), *asked()}
-
-
 def _mentioned(skills: Mapping[str, Skill]) -> Iterable[str]:
     return dict.fromkeys(one for id_, skill in skills.items() for one in (id_, *skill.requires))
 
@@ -111,11 +101,7 @@ def _check_known(skills: Mapping[str, Skill], rows: SkillRows, ids: set[str], ki
 
 
 def _check_no_circle(skills: Mapping[str, Skill], rows: SkillRows) -> None:
-    try:
-        TopologicalSorter({id_: skill.requires for id_, skill in skills.items()}).prepare()
-    except CycleError as error:
-        circle: list[str] = error.args[1][:0:-1]  # each requires the next, and the last the first
-    else:
+    if not (circle := circle_in(skills)):
         return
     # The row that closes the circle is the last of those on it.
     order = {id_: number for number, id_ in enumerate(rows)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +99,7 @@ def fit(
 
         model = replace(model, trust=trust, scores={"epoch": progress.best_epoch.number, **asdict(scores)})
         model = versioned(replace(model, learning=measures.learning(data, base)), weights, start)
+        model = replace(model, trained=datetime.now(UTC).date())
         if chief:
             chosen = asdict(settings) | {"validation_share": data.share}
             record = TrainingRecord(asdict(recipe), progress.epochs, *_confidence(progress), answers, chosen)

@@ -142,7 +142,8 @@ def _weights(learners: Array, skills: Array, answers: Array) -> Array:
     order, waited = np.lexsort((skills, learners)), np.full(len(skills), _LONGEST_WAIT)
     same = (np.diff(learners[order]) == 0) & (np.diff(skills[order]) == 0)
     waited[order[1:][same]] = np.diff(answers[order])[same].clip(max=_LONGEST_WAIT)
-    return waited / waited.mean() / 4  # in all, less than one for each answer: they are uneven and used twice
+    # In all they come to less than one for each answer, since they are uneven and are used twice.
+    return np.asarray(waited / waited.mean() / 4)
 
 
 def _improved(point: Array, step: Array, loss: Callable[[Array], float]) -> Array:

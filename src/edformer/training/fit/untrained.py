@@ -9,13 +9,13 @@ from statistics import fmean
 import numpy as np
 
 from edformer.model.catalogue import Catalogue
+from edformer.model.difficulty import USUAL_EASINESS
 from edformer.model.features.featuriser import FeatureSettings
 from edformer.model.features.inputs import specification
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.folder.files import WATERMARKS
 from edformer.model.folder.watermarks import Watermarks
 from edformer.model.network.presets import DEFAULT_PRESET, PRESETS
-from edformer.training.fit.items.prior import USUAL_EASINESS
 from edformer.training.fit.items.statistics import EMPTY
 from edformer.training.fit.trainer import flat_weights
 from edformer.training.fit.trees.fit import elo

@@ -1,13 +1,18 @@
-"""Changes the questions and skills in a trained model's catalogue. The weights stay as they are."""
+"""Changes the questions and skills in a store's catalogue or a model's. The weights stay as they are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 
-from edformer.model.catalogue import Catalogue, Content
+from edformer.model.catalogue import Catalogue, Content, Skill
+from edformer.model.edits import EASINESS, Edits, skill_key
 from edformer.model.folder.contents import ModelFolder, read_folder
 from edformer.model.folder.destination import taking_turns
+from edformer.model.folder.edition import Edition
 from edformer.model.folder.revision import write_revision
+from edformer.state.catalogue import StoredCatalogue
+from edformer.state.stores.store import Store
 from edformer.training.datasets.layouts.catalogues import completed
 from edformer.training.datasets.notes import Warn
 from edformer.training.datasets.skills import SkillRows, with_skills
@@ -15,7 +20,7 @@ from edformer.training.datasets.skills import SkillRows, with_skills
 
 @dataclass(frozen=True)
 class Additions:
-    version: str
+    version: str  # a sentence that gives it
     added: int
     updated: int
     skills: int  # how many skills' names or requirements changed
@@ -32,20 +37,67 @@ def add_questions(
     questions: dict[str, Content],
     skills: SkillRows | None = None,
     warn: Warn = lambda message: None,
+    easiness: Mapping[str, float] = MappingProxyType({}),
+    store: Store | None = None,
 ) -> Additions:
-    """A question that is already listed keeps what its new entry leaves blank. All is applied, or nothing."""
-    with taking_turns(path):
-        model = read_folder(path)
-        old, vocabulary = model.catalogue, model.vocabulary
+    """Changes the store's catalogue, or without one the model's. All is applied, or nothing.
+
+    A question that is already listed keeps what its new entry leaves blank.
+    """
+
+    def grown(model: ModelFolder) -> Catalogue:
+        old = model.catalogue
         merged = completed(Catalogue(questions), old).questions
-        changed = {id_ for id_ in questions if merged[id_] != old.questions.get(id_)}
         new = replace(old, questions=old.questions | merged)
-        new = with_skills(new, old, [skills or {}], lambda: vocabulary.questions, warn)
-        if new != old:
-            model = write_revision(replace(model, catalogue=new), path)
+        return with_skills(new, old, [skills or {}], lambda: model.vocabulary.questions, warn)
+
+    def propose(edits: Edits) -> Edits:
+        new = grown(model := edition.with_edits(edits).folder)
+        proposed.append((model, new))
+        return _change(edits, model.catalogue, new, easiness)
+
+    if store:
+        edition, proposed = Edition(read_folder(path)), list[tuple[ModelFolder, Catalogue]]()
+        where = f"The catalogue's version is {StoredCatalogue(store).change(propose).version}."
+        return _summary(*proposed[-1], questions, where)
+    with taking_turns(path):
+        revised = model = read_folder(path)
+        new, edition = grown(model), Edition(model)
+        authored = {
+            id_: round(one - edition.suggested(new.questions[id_]), 5) for id_, one in easiness.items()
+        }
+        vocabulary = replace(model.vocabulary, authored=model.vocabulary.authored | authored)
+        if (changed := replace(model, catalogue=new, vocabulary=vocabulary)) != model:
+            revised = write_revision(changed, path)
+    return _summary(model, new, questions, f"The model's version is {revised.version}.")
+
+
+def _change(edits: Edits, old: Catalogue, new: Catalogue, easiness: Mapping[str, float]) -> Edits:
+    """What makes the `new` catalogue of the `old`, field by field."""
+    entries = {id_: edits.questions.get(id_, {}) | {EASINESS: one} for id_, one in easiness.items()}
+    for id_, content in new.questions.items():
+        if content != (before := old.questions.get(id_)):
+            fields = zip(Content._fields, content, before or Content(), strict=True)
+            own = {
+                name: list(value) if isinstance(value, tuple) else value
+                for name, value, was in fields
+                if value != was
+            }
+            entries[id_] = edits.questions.get(id_, {}) | entries.get(id_, {}) | own
+    skills = {
+        skill_key(new.skill_kind, id_): {"name": skill.name, "requires": list(skill.requires)}
+        for id_ in {*old.skills, *new.skills}
+        if (skill := new.skills.get(id_, Skill())) != old.skills.get(id_, Skill())
+    }
+    return Edits(questions=entries, skills=skills)
+
+
+def _summary(model: ModelFolder, new: Catalogue, questions: dict[str, Content], where: str) -> Additions:
+    old, vocabulary, merged = model.catalogue, model.vocabulary, new.questions
+    changed = {id_ for id_ in questions if merged[id_] != old.questions.get(id_)}
     added, contents = changed - {*old.questions, *vocabulary.questions}, questions.values()
     return Additions(
-        model.version,
+        where,
         len(added),
         len(changed - added),
         sum(old.skills.get(id_) != new.skills.get(id_) for id_ in {*old.skills, *new.skills}),

@@ -14,14 +14,6 @@ def lost_skills(old: Catalogue, new: Catalogue) -> Iterator[str]:
         yield f"the names or requirements of {unnamed:,} skills"
 
 
-def lost_questions(old: Catalogue, new: Catalogue) -> Iterator[str]:
-    if lost := old.questions.keys() - new.questions.keys():
-        yield f"{len(lost):,} questions"
-    both = old.questions.keys() & new.questions.keys()
-    if changed := sum(old.questions[id_].correct_option != new.questions[id_].correct_option for id_ in both):
-        yield f"the keys of {changed:,} questions"
-
-
 def _skills(catalogue: Catalogue) -> set[tuple[str, str]]:
     """The catalogue's skills, as (kind, id). Questions that are their own skills are left out."""
     kind, contents = catalogue.skill_kind, catalogue.questions.values()

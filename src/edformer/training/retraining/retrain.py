@@ -9,6 +9,7 @@ from typing import Any
 from edformer.model.backends.tensorflow.start import load_tensorflow
 from edformer.model.blocks import beginnings, from_places
 from edformer.model.dataset import Dataset, blocks
+from edformer.model.edits import Edits
 from edformer.model.events import Log
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.folder.destination import taking_turns
@@ -40,9 +41,19 @@ class Decision:
 
 
 def retrain(
-    model: ModelFolder, histories: Dataset, chosen: Mapping[str, Any], devices: Devices, warn: Warn
+    model: ModelFolder,
+    histories: Dataset,
+    chosen: Mapping[str, Any],
+    devices: Devices,
+    warn: Warn,
+    edits: Edits,
 ) -> Decision:
     """Retrains `model` on `histories`. The `chosen` settings override those that it was trained with."""
+
+    def edited(folder: ModelFolder) -> ModelFolder:
+        return replace(folder, catalogue=edits.applied(folder.catalogue, folder.vocabulary.questions))
+
+    model = edited(model)
     settings, watermarks = TrainSettings(**own_settings(model) | dict(chosen)), read_watermarks(model)
     starts = recent_starts(histories, watermarks.trained)
 
@@ -75,7 +86,7 @@ def retrain(
         if replaced:
             with taking_turns(model.path):
                 model = write_revision(
-                    replace(new, catalogue=read_again(model).whole_catalogue()), model.path
+                    replace(new, catalogue=edited(read_again(model)).whole_catalogue()), model.path
                 )
             comparison = replace(comparison, versions=(old.version, model.version))
     return Decision(replaced, reason, model.version, past.event_count, comparison)

@@ -9,7 +9,7 @@ def read(tmp_path, cells, header="Difficulty", **options):
     rows = (f"{number};{cell}\n" for number, cell in enumerate(cells))
     (tmp_path / "q.csv").write_text("".join([f"id;{header}\n", *rows]))
     notes = []
-    return read_easiness(tmp_path / "q.csv", ReadOptions(**options), 0.5, notes.append), " ".join(notes)
+    return read_easiness(tmp_path / "q.csv", ReadOptions(**options), notes.append), " ".join(notes)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -31,7 +32,9 @@ STEP_COST = 2.5  # the cost of a step's token, which reads its slot from memory,
 class NativeBackend:
     def __init__(self, folder: ModelFolder, tag_sets: TagSets, options: BackendOptions) -> None:
         link()
-        self._parameters = load_parameters(folder, tag_sets)
+        self._parameters, self._tags = load_parameters(folder)
+        self.tag_sets = TagSets(())
+        self.use(tag_sets)
         self._columns, self._planes = len(folder.spec.columns), folder.preset.sources
         length, width = folder.spec.window.length, folder.preset.width
         self.attends = self._parameters.heads.matter
@@ -43,6 +46,13 @@ class NativeBackend:
         )
         self._threads, self._helpers = options.threads, ThreadPoolExecutor(options.threads, "network")
         self._least_shared = WORTH_A_THREAD / sum(layer.size for layer in self._parameters.layers)  # tokens
+
+    def use(self, tag_sets: TagSets) -> None:
+        embedding, known = self._parameters.embedding, len(self.tag_sets.numbers)
+        means = [self._tags[list(rows)].sum(0) / len(rows) for rows in islice(tag_sets.numbers, known, None)]
+        if means:
+            embedding = embedding._replace(tags=np.vstack([embedding.tags, *means]))
+            self._parameters, self.tag_sets = self._parameters._replace(embedding=embedding), tag_sets
 
     def warm(self) -> None:
         self.windows([np.zeros((1, self._columns), np.float32)])

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from edformer.errors import EdFormerError
 from edformer.model.backends.native.blas import Floats
 from edformer.model.features import inputs as t
-from edformer.model.features.tags import TagSets
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.folder.files import WEIGHTS
 from edformer.model.folder.weights import saved_trees, saved_weights
@@ -105,7 +104,8 @@ class _Weights:
             raise self.misfit()
 
 
-def load_parameters(folder: ModelFolder, tag_sets: TagSets) -> Parameters:
+def load_parameters(folder: ModelFolder) -> tuple[Parameters, Floats]:
+    """The parameters, which have only the empty set of tags, and each tag's embedding."""
     spec, vocabulary, width = folder.spec, folder.vocabulary, folder.preset.width
     weights, options = _Weights(folder), max(vocabulary.options, 1)
     counts, ratios = len(spec.of_kind("count")), len(spec.of_kind("ratio"))
@@ -129,7 +129,7 @@ def load_parameters(folder: ModelFolder, tag_sets: TagSets) -> Parameters:
     embedding = Embedding(
         content * np.float32(CONTENT_SCALE),
         np.vstack(tables),
-        _means(tags, tag_sets),
+        np.zeros((1, width), np.float32),
         centre,
         scale,
         encoder,
@@ -138,13 +138,14 @@ def load_parameters(folder: ModelFolder, tag_sets: TagSets) -> Parameters:
     )
     of_decoder = _after(decoder_norm, heads[[*range(width), -1]])
     matter = bool(folder.trust or heads[:, 1:].any())  # options' heads stay 0 unless a log had options
-    return Parameters(
+    parameters = Parameters(
         _columns(folder, [len(table) for table in tables]),
         saved_trees(folder),
         embedding,
         layers,
         Heads(of_decoder, heads[width:-1], option_table, float(folder.trust), matter),
     )
+    return parameters, tags
 
 
 def _layers(weights: _Weights, folder: ModelFolder) -> Layers:
@@ -171,13 +172,6 @@ def _layers(weights: _Weights, folder: ModelFolder) -> Layers:
 def _after(norm: Floats, layer: Floats) -> Floats:
     """The one layer that scales and shifts as the norm does, and then does what `layer` does."""
     return np.vstack([norm[0][:, None] * layer[:-1], norm[1] @ layer[:-1] + layer[-1]])
-
-
-def _means(tags: Floats, sets: TagSets) -> Floats:
-    means = np.zeros((len(sets.counts), tags.shape[1]), np.float32)
-    for number, (start, count) in enumerate(zip(sets.starts.tolist(), sets.counts.tolist(), strict=True)):
-        means[number] = tags[sets.rows[start : start + count]].sum(0) / max(count, 1)
-    return means
 
 
 def _columns(folder: ModelFolder, table_sizes: list[int]) -> Columns:

@@ -49,15 +49,20 @@ class TensorFlowBackend:
             self.slots = slots_within(options.cache_bytes, self.slot_bytes)
             self._cache = _CACHES[device.kind](self.slots, signatures.slot_shape)
             self._calls = Calls(signatures, folder.spec, self._cache.tensor if self.slots > 1 else None)
-        self._tag_sets, self._columns = tag_sets, len(folder.spec.columns)
+        self.tag_sets, self._columns = tag_sets, len(folder.spec.columns)
         just_moved = min(rule.length - rule.stride + 8, rule.length)  # fits a window whose anchor just moved
         served = [*((rows, rule.length) for rows in WINDOW_BATCHES), (1, just_moved)]
         self._window_shapes = [(BULK_BATCH, rule.length)] if options.bulk else served
 
+    def use(self, tag_sets: TagSets) -> None:
+        widths, self.tag_sets = self.tag_sets.widths, tag_sets
+        if tag_sets.widths != widths:
+            self.warm()
+
     def warm(self) -> None:
         """Runs every shape once, on SPARE."""
         calls: list[Callable[[], object]] = [partial(self.clear, SPARE)]
-        for width in (self._columns - 1 + tags for tags in self._tag_sets.widths):
+        for width in (self._columns - 1 + tags for tags in self.tag_sets.widths):
             for shape in self._window_shapes:
                 tokens, position = np.zeros((*shape, width), np.float32), np.zeros(shape, np.int32)
                 calls.append(partial(self._window_batch, PackedBatch(tokens, position, []), []))
@@ -70,7 +75,7 @@ class TensorFlowBackend:
 
     def windows(self, windows: Sequence[Tokens], slots: Sequence[int] | None = None) -> list[Scores]:
         def forward(batch: PackedBatch) -> Scores:
-            return self._window_batch(batch._replace(tokens=self._tag_sets.listed(batch.tokens)), slots)
+            return self._window_batch(batch._replace(tokens=self.tag_sets.listed(batch.tokens)), slots)
 
         return score_packed(windows, self._window_shapes, forward)
 
@@ -134,4 +139,4 @@ class TensorFlowBackend:
     def _padded(self, tokens: Tokens, size: int) -> Tokens:
         batch = np.zeros((size, self._columns), np.float32)
         batch[: len(tokens)] = tokens
-        return self._tag_sets.listed(batch)
+        return self.tag_sets.listed(batch)

@@ -1,8 +1,8 @@
 // Requests to the service. Paths are relative, so the page also works under a proxy's prefix.
 
+import { key } from "./access.js";
 import { inPlainWords } from "./refusals.js";
 
-const KEY = "edformer-key";
 const PATIENCE_MS = 60_000;
 const STRING_OR_NUMBER = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g;
 const NO_REPLY = 0;
@@ -18,9 +18,6 @@ export class Refusal extends Error {
     return [NO_REPLY, 429, 502, 503, 504].includes(this.status);
   }
 }
-
-export const hasKey = () => sessionStorage.getItem(KEY) !== null;
-export const setKey = (key) => sessionStorage.setItem(KEY, key);
 
 /** Browsers rewrite these two in a path, however they are encoded. */
 export const fitsPath = (id) => id !== "." && id !== "..";
@@ -51,7 +48,7 @@ export async function request(method, path, body, signal) {
 export async function send(method, path, body, signal) {
   const headers = { "Content-Type": "application/json" };
   // A header holds bytes, one a character.
-  if (hasKey()) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(sessionStorage.getItem(KEY)))}`;
+  if (key() !== null) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(key()))}`;
   const stop = AbortSignal.any([AbortSignal.timeout(PATIENCE_MS), ...(signal ? [signal] : [])]);
   try {
     const response = await fetch(path, { method, headers, body, signal: stop, cache: "no-store" });

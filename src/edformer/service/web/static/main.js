@@ -1,5 +1,6 @@
 // Shows the view that the address names.
 
+import { scope, takeTokenFromAddress } from "./access.js";
 import { address, restoreControls, visit } from "./address.js";
 import { openClass } from "./class.js";
 import { byId, onSinglePress } from "./elements.js";
@@ -14,8 +15,10 @@ import { forgetTitles } from "./titles.js";
 const VIEWS = { learners: openLearners, class: openClass, questions: openQuestions, model: openModel, trial: openTrial };
 
 function route({ message = "", focus = true } = {}) {
-  const fields = address();
-  const name = Object.hasOwn(VIEWS, fields.view) ? fields.view : "learners";
+  takeTokenFromAddress();
+  const fields = address(), { class_ids: isTeacher } = scope() ?? {};
+  const name = Object.hasOwn(VIEWS, fields.view) ? fields.view : isTeacher && !fields.search ? "class" : "learners";
+  byId("start-trial").hidden = scope() !== null; // a trial learner is in no token's scope
   const view = byId(`${fields.learner || name === "trial" ? "learner" : name}-view`);
   Panel.resetAll();
   forgetTitles();

@@ -1,13 +1,14 @@
-// The model's validation scores, and its calibration on live outcomes.
+// The model's health: a verdict, its live scores beside those of validation, and its calibration.
 
 import { get } from "./api.js";
 import { Chart } from "./chart.js";
-import { byId, count, html, percent, row } from "./elements.js";
+import { badge, byId, count, html, percent, row } from "./elements.js";
 import { Panel } from "./panel.js";
 
 const POLL_MS = 10_000;
-const GROUPS = { new_learners: "New learners", known_learners: "Known learners" };
-const SCORES = { auc: "AUC", log_loss: "Log loss", accuracy: "Accuracy", calibration_error: "Calibration error" };
+const GROUPS = { day: "Last day", week: "Last week", new_learners: "Validation, new learners", known_learners: "Validation, known learners" };
+const HEALTH = { good: ["mastered", "Yes"], unknown: ["unseen", "Too early to say"], warning: ["due", "It needs care"], failing: ["weak", "No"] };
+const SCORES = { auc: "AUC", log_loss: "Log loss", calibration_error: "Calibration error" };
 
 const chart = new Chart(byId("calibration"), 240, 8);
 const panel = new Panel("model-panel");
@@ -16,9 +17,13 @@ export function openModel() {
   panel.load((signal) => get("model", {}, signal), showModel, { keep: true });
 }
 
-function showModel({ version, preset, questions, scores, live, other_versions: others }) {
-  byId("model-name").textContent = `${preset} · ${count(questions, "question")} · ${version}`;
+function showModel({ version, preset, questions, scores: validation, live, last_day: day, other_versions: others, health }) {
+  const age = health.age_days === null ? [] : [`trained ${count(health.age_days, "day")} ago`];
+  byId("model-name").textContent = [preset, count(questions, "question"), version, ...age].join(" · ");
+  byId("health-status").replaceChildren(badge(...HEALTH[health.status]));
+  byId("verdict").textContent = health.verdict;
 
+  const scores = { ...validation, day, week: live };
   const groups = Object.keys(GROUPS).filter((group) => scores[group]);
   const line = (name, cell) =>
     html("tr", {}, html("th", { scope: "row" }, name), ...groups.map((group) => html("td", {}, cell(scores[group]))));
@@ -28,7 +33,7 @@ function showModel({ version, preset, questions, scores, live, other_versions: o
       "tbody",
       {},
       ...Object.entries(SCORES).map(([field, name]) => line(name, (own) => own[field]?.toFixed(3) ?? "–")),
-      line("Answers", (own) => count(own.rows)),
+      line("Answers", (own) => count(own.rows ?? own.answers)),
     ),
   );
   showCalibration(live);
@@ -36,16 +41,15 @@ function showModel({ version, preset, questions, scores, live, other_versions: o
   byId("versions").replaceChildren(...[{ version: `${version}, in use`, live }, ...others].map(versionRow));
 }
 
-function versionRow({ version, live: { answers, log_loss: logLoss, calibration: bins } }) {
-  const error = bins.reduce((sum, bin) => sum + bin.answers * Math.abs(bin.predicted - bin.observed), 0) / answers;
-  return row(version, count(answers), ...[logLoss, error].map((score) => (answers ? score.toFixed(3) : "–")));
+function versionRow({ version, live }) {
+  return row(version, count(live.answers), ...Object.keys(SCORES).map((field) => live[field]?.toFixed(3) ?? "–"));
 }
 
 function showCalibration({ answers, log_loss: logLoss, calibration: bins }) {
   byId("calibration").hidden = !answers;
   byId("live-note").textContent = answers
     ? `Share right (up) by prediction (across), over ${count(answers, "answer")}. Log loss ${logLoss.toFixed(3)}.`
-    : "No outcome has come in under this version since the service started.";
+    : "No outcome has come in under this version in the last week.";
   const largest = Math.max(...bins.map((bin) => bin.answers));
   const describe = (bin) =>
     `Predicted ${percent(bin.predicted)}, right ${percent(bin.observed)} of ${count(bin.answers, "answer")}`;

@@ -73,7 +73,7 @@ export class Panel {
   }
 
   #fail(error) {
-    this.#show("failed", error.status === 401 ? "This needs the API key." : error.message);
+    this.#show("failed", error.status === 401 ? "This needs a key, or a new link." : error.message);
     if (error.status === 401) askForKey(error);
     if (!(error instanceof Refusal)) throw error;
   }

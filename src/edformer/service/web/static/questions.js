@@ -28,16 +28,16 @@ export function openQuestions({ skill }) {
 
 /** `skill` is an id as text, or null for all. */
 function choose(skill, options) {
-  const typed = search.value, byQuestion = tidy(typed) !== "";
+  const typed = search.value, order = byId("question-order").value;
   chosen = skill;
   remember({ skill });
   for (const button of byId("catalogue").querySelectorAll("button")) button.ariaPressed = button.dataset.skill === skill;
   byId("questions-title").textContent = skill === null ? "All questions" : nameOf(skill);
   byId("all-questions").hidden = skill === null;
   const read = async (cursor, signal) => {
-    if (byQuestion) return { items: [await findQuestion(typed, signal)].filter(Boolean), next: null };
-    const { questions, next } = await get("questions", { skill, limit: QUESTIONS, cursor }, signal);
-    return { items: questions, next };
+    const { questions, next } = await get("questions", { skill, search: tidy(typed), order, limit: QUESTIONS, cursor }, signal);
+    const exact = cursor === null && skill === null && tidy(typed) && (await findQuestion(typed, signal).catch(() => null));
+    return { items: exact ? [exact, ...questions.filter((one) => one.content_id !== exact.content_id)] : questions, next };
   };
   questionPages.show(read, options);
 }
@@ -64,7 +64,7 @@ function draw(questions) {
   byId("questions").replaceChildren(...questions.map(questionRow));
   byId("questions-table").hidden = !questions.length;
   const id = tidy(search.value);
-  byId("questions-note").textContent = questions.length ? "" : id ? `There is no question “${id}”.` : "There are no questions here.";
+  byId("questions-note").textContent = questions.length ? "" : id ? `No question has the id “${id}”, or that in its title.` : "There are no questions here.";
 }
 
 function questionRow(question) {
@@ -76,6 +76,7 @@ function questionRow(question) {
 
 on("catalogue-filter", "input", () => listSkills());
 on("question-search", "input", () => choose(null, { delay: SETTLE_MS }));
+on("question-order", "change", () => choose(chosen));
 on("all-questions", "click", () => {
   choose(null);
   search.focus();

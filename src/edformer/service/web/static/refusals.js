@@ -1,6 +1,7 @@
 // The service's refusals are written for programmers. These sentences are for whoever reads the page.
 
 const BY_STATUS = {
+  403: "That is not among what you may see or change.",
   404: "That is not there any more.",
   409: "That does not agree with what is already recorded.",
   413: "That is more than the service takes at once.",
@@ -11,6 +12,8 @@ const BY_STATUS = {
 const BY_FIELD = {
   user_id: "That cannot be a learner’s id. It may be too long, or a number that a spreadsheet has rounded.",
   user_ids: "One of these cannot be a learner’s id. It may be too long, or a number that a spreadsheet has rounded.",
+  class_id: "That cannot be a class’s id.",
+  name: "That name is too long.",
   prefix: "No learner’s id is that long.",
   search: "That is too long to search for.",
   content_id: "That cannot be a question’s id.",

@@ -1,5 +1,6 @@
-// Reads the skills of a class, a few learners a request. A class is the ids with one prefix, or a pasted list.
+// Reads the skills of a class, a few learners a request. A class is a stored one, the ids with one prefix, or a pasted list.
 
+import { scope } from "./access.js";
 import { get, request } from "./api.js";
 import { learnersIn } from "./pasted.js";
 import { isDate } from "./time.js";
@@ -24,7 +25,8 @@ export class Roster {
   #at;
 
   /** `at` is a date, or null. A learner whose clock is not the calendar's is shown at their last answer. */
-  constructor({ prefix, pasted }, catalogue, at) {
+  constructor({ prefix, pasted, members }, catalogue, at) {
+    if (members) [this.#waiting, this.#cursor] = [[...members], null];
     this.#pasted = pasted;
     this.#prefix = prefix;
     this.#at = at;
@@ -58,7 +60,8 @@ export class Roster {
 
   async #readIds(signal) {
     if (this.#pasted) {
-      const known = async (ids) => new Set((await this.ask("skills", ids, {}, signal)).map((one) => one.user_id));
+      const inScope = (id) => id.startsWith(scope()?.prefix ?? "");
+      const known = async (ids) => new Set((await this.ask("skills", ids.filter(inScope), {}, signal)).map((one) => one.user_id));
       ({ ids: this.#waiting, remark: this.remark } = await learnersIn(this.#pasted, known));
       this.#cursor = null;
       return;

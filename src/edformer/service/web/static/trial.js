@@ -53,6 +53,6 @@ async function isErased(learner, signal) {
 /** One write at a time across this browser's tabs. Only HTTPS and loopback pages have locks. */
 const inTurn = (write) => navigator.locks?.request(ID, write) ?? write();
 
-function randomHex() {
+export function randomHex() {
   return Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

@@ -20,9 +20,10 @@ from threadpoolctl import threadpool_limits
 
 from edformer.model.blocks import from_places, learner_of_events
 from edformer.model.dataset import Dataset, blocks
+from edformer.model.difficulty import QUESTION_PRIOR
 from edformer.training.evaluation.answers import QuestionNumbers
 from edformer.training.evaluation.scores import Array
-from edformer.training.fit.items.prior import GROUP_PRIOR, QUESTION_PRIOR, Prior
+from edformer.training.fit.items.prior import GROUP_PRIOR, Prior
 
 # The precisions of normal priors around 0, in logits.
 ABILITY_PRIOR = 1.5

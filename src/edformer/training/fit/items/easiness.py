@@ -11,13 +11,14 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 from scipy.special import expit, logit
 
+from edformer.model.difficulty import QUESTION_PRIOR, USUAL_EASINESS
 from edformer.model.features.vocabulary import Vocabulary
+from edformer.model.folder.evidence import PRIOR_ANSWERS
 from edformer.training.evaluation.answers import slope_evidence
 from edformer.training.evaluation.scores import Array
 from edformer.training.fit.items.abilities import RatedAnswers
-from edformer.training.fit.items.prior import QUESTION_PRIOR, USUAL_EASINESS, Prior
+from edformer.training.fit.items.prior import Prior
 
-PRIOR_ANSWERS = 5  # raw easiness is smoothed as if this many more answers were of the average
 DISCRIMINATION_PRIOR = 4.0  # the precision of a normal prior
 _MOST_STEPS = 50
 _SETTLED = 1e-4  # in logits

@@ -13,12 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from edformer.model.catalogue import Catalogue, Content
+from edformer.model.difficulty import QUESTION_PRIOR, USUAL_EASINESS
 from edformer.model.features.vocabulary import Vocabulary
 from edformer.training.evaluation.scores import Array, sigmoid
 
-USUAL_EASINESS = 0.6  # where nothing is known: about 65% right
 # The precisions of normal priors, in logits.
-QUESTION_PRIOR = 1.2
 LEVEL_PRIOR = 1.0
 GROUP_PRIOR = 8.0
 

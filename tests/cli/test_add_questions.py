@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from edformer import EdFormerError, Predictor
 from edformer.cli import app
 from edformer.model.catalogue import Content, Skill
+from edformer.model.events import blank_events
 from edformer.model.folder.contents import read_folder
 from edformer.model.folder.earlier import EARLIER
 from edformer.service.server.model_files import fingerprint
@@ -91,7 +92,11 @@ def test_retitling_retiring_and_bringing_back_change_nothing_else(folder):
         add(folder, text)
         expected = old.catalogue.questions["41"]._replace(title="=1+1", retired=retired)
         assert read_folder(folder).catalogue.questions == old.catalogue.questions | {"41": expected}
-    assert read_folder(folder).featuriser().stamp == old.featuriser().stamp  # so no learner is rebuilt
+    (met := blank_events(1))["content"] = 41
+    before, after = (
+        (one.stamp, one.marks(met)) for one in (old.featuriser(), read_folder(folder).featuriser())
+    )
+    assert after == before  # so no learner is rebuilt
 
 
 def test_skills_change_without_questions_and_outlast_later_questions(folder):
@@ -152,7 +157,11 @@ def test_a_failure_while_writing_leaves_the_old_model(folder):
     assert {path.name for path in folder.parent.iterdir()} == {"model", "new.csv"}
 
 
-def test_a_column_of_difficulties_is_said_to_be_left_out(folder):
-    assert (
-        "only `edformer init` reads difficulties" in add(folder, "id,tags,Difficulty\nnew,1,tricky\n").stderr
-    )
+def test_a_column_of_difficulties_counts_and_a_bad_one_changes_nothing(folder):
+    files = files_of(folder)
+    with pytest.raises(EdFormerError, match="line 2, column 'Difficulty': 'tricky' is not a difficulty"):
+        add(folder, "id,tags,Difficulty\nnew,1,tricky\n")
+    assert files_of(folder) == files
+    add(folder, "id,tags,Difficulty\na,1,easy\nb,1,hard\n")
+    with Predictor(folder, cache_mb=8) as predictor:
+        assert predictor.question("b")["difficulty"] > predictor.question("a")["difficulty"] + 0.2

@@ -15,7 +15,9 @@ LEAST_REQUESTS = """
 import type { components } from "./api.js";
 type Schemas = components["schemas"];
 export const predict: Schemas["PredictRequest"] = { rows: [{ user_id: 7, content_id: 41 }] };
-export const feedback: Schemas["FeedbackRequest"] = { answers: [{ user_id: 7, row_id: 1, answered_correctly: 1 }] };
+export const feedback: Schemas["FeedbackRequest"] = {
+  answers: [{ user_id: 7, row_id: 1, answered_correctly: 1 }],
+};
 export const forecast: Schemas["ForecastRequest"] = { user_id: 7, questions: [41] };
 export const edit: Schemas["QuestionEdit"] = { difficulty: "hard" };
 export const skill: Schemas["SkillEdit"] = { name: "Division" };

@@ -185,14 +185,16 @@ def test_a_question_that_only_the_catalogue_lists_keeps_its_part_and_tags(vocabu
     assert not featuriser.knows(778)
 
 
-def test_the_stamp_changes_with_whatever_changes_the_cells(vocabulary, featuriser):
+def test_the_stamp_or_the_marks_change_with_whatever_changes_the_cells(vocabulary, featuriser):
+    def identity(spec, vocabulary):
+        one = Featuriser(spec, vocabulary, DATASET.catalogue, FeatureSettings())
+        return one.stamp, one.marks(asked([41], 1))
+
     harder = replace(vocabulary, easiness=[value - 1 for value in vocabulary.easiness])
-    assert Featuriser(SPEC, vocabulary, DATASET.catalogue, FeatureSettings()).stamp == featuriser.stamp
-    assert Featuriser(SPEC, harder, DATASET.catalogue, FeatureSettings()).stamp != featuriser.stamp
-    other_window = replace(SPEC, window=WindowRule(256, 64))
-    assert (
-        Featuriser(other_window, vocabulary, DATASET.catalogue, FeatureSettings()).stamp != featuriser.stamp
-    )
+    usual = featuriser.stamp, featuriser.marks(asked([41], 1))
+    assert identity(SPEC, vocabulary) == usual
+    assert identity(SPEC, harder) != usual
+    assert identity(replace(SPEC, window=WindowRule(256, 64)), vocabulary) != usual
 
 
 def test_a_question_without_answers_starts_from_its_skill(vocabulary):

@@ -26,7 +26,7 @@ from edformer.model.backends.choice import open_backend
 from edformer.model.backends.options import BackendOptions
 from edformer.model.backends.runner import Runner
 from edformer.model.catalogue import Catalogue
-from edformer.model.events import Log
+from edformer.model.events import Log, blank_events
 from edformer.service.engine.engine import Engine
 from edformer.service.operations.learners import Operations
 from edformer.service.schemas.requests import EventsRequest, FeedbackRequest, PredictRequest, RankRequest
@@ -50,7 +50,8 @@ def models(model, evaluator):
     shifted = dict(zip(listed.questions, list(listed.questions.values())[::-1], strict=True))
     other.folder = replace(model.folder, version="other", catalogue=Catalogue(shifted, listed.lectures))
     other.featuriser = other.folder.featuriser()
-    assert other.featuriser.stamp != model.featuriser.stamp
+    events = blank_events(1)
+    assert other.featuriser.marks(events) != model.featuriser.marks(events)
     assert other.featuriser.tag_sets.numbers == model.featuriser.tag_sets.numbers  # so back ends serve both
     # With three slots, the workers keep taking each other's.
     own.backend = open_backend(

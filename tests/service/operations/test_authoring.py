@@ -218,7 +218,7 @@ def test_only_those_who_met_a_changed_question_lose_their_cached_window(http, cl
         return float(http.get("/metrics").text.partition("\nedformer_cache_misses_total ")[2].split()[0])
 
     client.events(
-        {"user_id": one, "content_id": question, "score": 1} for one in range(10) for question in (99, one)
+        {"user_id": one, "content_id": question, "score": 1} for one in range(10) for question in (one, 99)
     )
     before = misses()
     client.put_question("new", tags=[1, 2, 3, 4])

@@ -22,7 +22,8 @@ WIDE, NARROW = RANDOM.uniform(0.2, 0.95, 3000), RANDOM.uniform(0.68, 0.72, 3000)
 def observe(engine, served, truth, question=1):
     outcomes = (np.random.default_rng(1).random(len(served)) < truth).astype(int)
     engine.observed.add(
-        engine.model.folder.version, [(*pair, question) for pair in zip(served, outcomes, strict=True)]
+        engine.model.folder.version,
+        [(*pair, question) for pair in zip(served.tolist(), outcomes.tolist(), strict=True)],
     )
     return outcomes
 
@@ -53,8 +54,10 @@ def test_every_worker_shows_the_scores_of_all_by_day_and_version(model, store):
         add_tally(store, today() - days, version, Tally.of(WIDE, np.zeros(3000), 0))
     Live(first).save()
     said, expected = describe(second), score(outcomes, WIDE)
-    for name in "auc", "log_loss", "calibration_error":
-        assert said["last_day"][name] == pytest.approx(getattr(expected, name), abs=1e-3)
+    by_tenth = abs(np.bincount((10 * WIDE).astype(int), WIDE - outcomes)).sum() / len(WIDE)
+    assert said["last_day"]["auc"] == pytest.approx(expected.auc, abs=1e-3)
+    assert said["last_day"]["log_loss"] == pytest.approx(expected.log_loss)
+    assert said["last_day"]["calibration_error"] == pytest.approx(by_tenth, abs=1e-5)
     assert [one["live"]["answers"] for one in (*said["days"], said, *said["other_versions"])] == [
         3000,
         3000,

@@ -131,8 +131,8 @@ def test_a_year_from_a_catalogue_alone_fails_no_request_and_loses_no_skill(
         assert abs(before - expected).max() > 0.05
 
         run("rollback", model, "--to", versions[1])
-        served = traffic.answered[versions[1]]
-        wait_until(lambda: traffic.answered[versions[1]] > served, "the earlier model", START_SECONDS)
         wait_for_the_service()
+        assert not read_folder(model).vocabulary.remeasured
+        assert client.question(question)["correct_answer"] == key  # the catalogue stays
     assert traffic.failures == []
-    assert len(set(versions)) == 4
+    assert len(set(versions)) == 5

@@ -28,7 +28,7 @@ from edformer.service.engine.live import Live
 from edformer.service.engine.model import Model
 from edformer.service.operations.learners import Operations
 from edformer.service.schemas.requests import EventsRequest
-from edformer.service.settings import DEFAULTS
+from edformer.service.settings import DEFAULTS, Settings
 from edformer.state.exporting import excerpts
 from edformer.state.stores.urls import open_store
 from edformer.training.evaluation.evaluate import Evaluator
@@ -41,13 +41,15 @@ class Trial(NamedTuple):
     log: str
     learners: int | None = None  # train on only so many, and serve the other training learners too
     hidden: float = 0.0  # the share of the questions that training never sees, and that alone are scored
+    seconds: float = DEFAULTS.remeasure_seconds  # between publications; a log of months is too slow with 60
 
 
 TRIALS = {
     "cloze-hidden": Trial("cloze", hidden=0.25),
-    "algebra-15": Trial("algebra", learners=15),
+    "cloze-120-hidden": Trial("cloze", learners=120, hidden=0.25),
+    "algebra-15": Trial("algebra", learners=15, seconds=3600),
     "cloze": Trial("cloze"),
-    "algebra": Trial("algebra"),
+    "algebra": Trial("algebra", seconds=3600),
 }
 
 
@@ -81,7 +83,7 @@ def measure(name: str, data: Path, folder: Path, validation: bool) -> None:
 
     scored = answered(served.events) & (np.isin(served.events["content"], hidden) if hidden else True)
     fixed = Evaluator(read_folder(model)).predict(served)[1][scored, 0]
-    (live, versions), outcomes = _served(model, served), served.events["outcome"][scored]
+    (live, versions), outcomes = _served(model, served, trial.seconds), served.events["outcome"][scored]
     owners = learner_of_events(served.offsets)[scored]
     (before, own), (after, other) = (auc_influence(outcomes, one, owners) for one in (fixed, live[scored]))
     print(
@@ -91,34 +93,35 @@ def measure(name: str, data: Path, folder: Path, validation: bool) -> None:
     )
 
 
-def _served(model: Path, log: Log) -> tuple[Array, int]:
+def _served(model: Path, log: Log, every: float) -> tuple[Array, int]:
     """The prediction that each event was served, and how many versions the catalogue had."""
     with (
         TemporaryDirectory() as scratch,
         closing(open_store(f"sqlite:///{scratch}/db?durable=false")) as store,
     ):
-        live = Live(Engine(Model(model, DEFAULTS.backend_options), store, DEFAULTS))
-        for seconds, group in _in_time_order(log):
+        settings = Settings(remeasure_seconds=every)
+        live = Live(Engine(Model(model, DEFAULTS.backend_options), store, settings))
+        for seconds, group in _in_time_order(log, every):
             live.save(seconds)
             rows = zip(rows_of(log, group), *outcomes_of(log, group), strict=True)
             events = [row | {"answered_correctly": outcome} for row, outcome, _ in rows]
             request = EventsRequest.model_validate({"events": events, "verbatim": True})
             if isinstance(reply := Operations(live.engine).change([request])[0], Exception):
                 raise reply
-        stored = joined([part.log for part in excerpts(store, ids=log.learners)])
-    assert stored.details is not None
-    assert (stored.events["row"] == log.events["row"]).all()
-    return stored.details["served"], live.engine.model.edition.edits.version
+        stored = [part.log for part in excerpts(store, ids=log.learners)]
+    assert (joined(stored).events["row"] == log.events["row"]).all()
+    served = np.concatenate([one.details["served"] for one in stored if one.details is not None])
+    return served, live.engine.model.edition.edits.version
 
 
-def _in_time_order(log: Log) -> Iterator[tuple[float, list[tuple[int, int]]]]:
-    """The events of each minute that has any, with the time in seconds at which it begins."""
+def _in_time_order(log: Log, every: float) -> Iterator[tuple[float, list[tuple[int, int]]]]:
+    """The events of each period that has any, with the time in seconds at which it begins."""
     order, owners = np.argsort(log.events["time"], kind="stable"), learner_of_events(log.offsets)
-    periods = log.events["time"][order] // int(1000 * DEFAULTS.remeasure_seconds)
+    periods = log.events["time"][order] // int(1000 * every)
     for own in np.split(order, 1 + np.flatnonzero(np.diff(periods))):
         for first in range(0, len(own), AT_ONCE):
             some = own[first : first + AT_ONCE].tolist()
-            yield log.events["time"][some[0]] / 1000, [(owners[at], at) for at in some]
+            yield int(log.events["time"][some[0]]) / 1000, [(owners[at], at) for at in some]
 
 
 def main() -> None:

@@ -16,6 +16,8 @@ from edformer.model.edits import Edits
 from edformer.model.events import Log
 from edformer.model.folder.edition import Edition
 from edformer.model.ids import code_of
+from edformer.model.skills.course import course_of
+from edformer.model.skills.curriculum import Curriculum
 from edformer.service.engine.engine import Engine
 from edformer.service.engine.live import following
 from edformer.service.operations.routes import Routes
@@ -209,7 +211,14 @@ def test_after_any_edits_what_is_served_is_what_a_fresh_evaluation_gives(
             assert served["answered_correctly"] == pytest.approx(
                 Evaluator(fresh).predict(log)[1][-1, 0], abs=1e-5
             )
-            assert fresh.catalogue == workers[0].engine.model.folder.catalogue
+            edited = workers[0].engine.model
+            assert fresh.catalogue == edited.folder.catalogue
+            curriculum = Curriculum(fresh.vocabulary, fresh.catalogue)
+            assert (curriculum.texts, curriculum.contents) == (
+                edited.curriculum.texts,
+                edited.curriculum.contents,
+            )
+            np.testing.assert_equal(course_of(curriculum, fresh.learning, fresh.features), edited.course)
 
 
 def test_only_those_who_met_a_changed_question_lose_their_cached_window(http, client):

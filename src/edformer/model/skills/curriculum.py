@@ -1,17 +1,16 @@
 """A model's skills and questions as arrays. Skills go by their numbers, and questions by their codes."""
 
-from bisect import insort
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from edformer.model.catalogue import Catalogue, Content, Skill, SkillKind
+from edformer.model.catalogue import Catalogue, Content, Skill
 from edformer.model.features.vocabulary import Vocabulary
-from edformer.model.ids import as_id, code_of, natural_order
+from edformer.model.ids import as_id, natural_order
 from edformer.model.skills.odds import Array, logit, sigmoid
+from edformer.model.skills.questions import QuestionTable
 
 _BARE = Content()
 
@@ -39,29 +38,30 @@ class Curriculum:
     """
 
     def __init__(
-        self, vocabulary: Vocabulary, catalogue: Catalogue, earlier: "Curriculum | None" = None
+        self, vocabulary: Vocabulary, catalogue: Catalogue, table: QuestionTable | None = None
     ) -> None:
-        """An `earlier` one saves hashing and sorting the ids that it has."""
-        ids = catalogue.questions.keys() | vocabulary.questions
-        codes = dict(zip(earlier.texts, earlier.codes.tolist(), strict=True)) if earlier else {}
-        self.texts: list[str] = _merged([text for text in codes if text in ids], ids - codes.keys())
-        """The questions' ids. Lists and arrays by question have this order."""
-        self.contents = [catalogue.questions.get(text, _BARE) for text in self.texts]
-        self.codes: Array = np.array([codes.get(text) or code_of(text) for text in self.texts], np.int64)
-        self.retired = np.array([bool(content.retired) for content in self.contents], bool)
-        self.easiness, self.answers, self._default_easiness = _measures(vocabulary, self.texts)
+        self.table = table = table or QuestionTable(vocabulary, catalogue)
+        self.texts, self.contents, self.kind = table.texts, table.contents, table.kind
+        """The questions' ids, and so on. Lists and arrays by question have one order."""
+        self.codes, self.retired, self.answers = (
+            table.rows[name].copy() for name in ("code", "retired", "answers")
+        )
+        self.easiness, self._default_easiness = _measures(table.rows, vocabulary.default_easiness)
         self._by_code = np.argsort(self.codes)
         self._sorted_codes = self.codes[self._by_code]
 
-        self.kind = catalogue.skill_kind
-        owned, titles = _skills_of_each(self.kind, self.texts, self.contents)
-        self.skills = sorted({skill for own in owned for skill in own}, key=natural_order)
+        # One extra entry follows the questions, and stands for any question that is unknown.
+        sets, owned = list(table.skill_sets), np.append(table.rows["skills"], 0)
+        in_use = np.flatnonzero(np.bincount(owned)).tolist()
+        self.skills = sorted({skill for number in in_use for skill in sets[number]}, key=natural_order)
         self.ids = [as_id(skill) for skill in self.skills]
         self.numbers = {skill: number for number, skill in enumerate(self.skills)}
         self.no_skill, self.size = len(self.skills), len(self.skills) + 1
         described = [catalogue.skills.get(skill) or Skill() for skill in self.skills]
+        titled = catalogue.questions if self.kind == "question" else {}
         self.names = [
-            one.name or titles.get(skill) for skill, one in zip(self.skills, described, strict=True)
+            one.name or titled.get(skill, _BARE).title or None
+            for skill, one in zip(self.skills, described, strict=True)
         ]
         self.requires = [self._known(one.requires) for one in described]
         graph = {number: others for number, others in enumerate(self.requires) if others}
@@ -71,16 +71,12 @@ class Curriculum:
         for number in self.requiring:
             self.depth[number] = 1 + self.depth[graph[number]].max()
 
-        # One extra entry follows the questions, and stands for any question that is unknown.
-        known = {own: self._known(own) or [self.no_skill] for own in {*owned, ()}}
-        numbered = [known[own] for own in (*owned, ())]
-        self.skill_counts = np.array([len(own) for own in numbered])
-        self._first_skills = np.cumsum(self.skill_counts) - self.skill_counts
+        numbered = [self._known(own) or [self.no_skill] for own in sets]
+        counts = np.array([len(own) for own in numbered])
+        self.skill_counts, self._first_skills = counts[owned], (np.cumsum(counts) - counts)[owned]
         self._skills = np.array([skill for own in numbered for skill in own])
-        authored = np.array([vocabulary.authored.get(text, 0.0) for text in self.texts])
-        self.easiness = np.where(
-            np.isnan(self.easiness), self._suggested_easiness() + authored, self.easiness
-        )
+        suggested = self._suggested_easiness() + table.rows["authored"]
+        self.easiness = np.where(np.isnan(self.easiness), suggested, self.easiness)
         self._whole = self.pool(self.codes).by_skill()
         self.in_use = self.pool(self._sorted_codes[~self.retired[self._by_code]]).by_skill()
         self.typical = self._typical_easiness()
@@ -139,41 +135,13 @@ class Curriculum:
         return typical
 
 
-def _skills_of_each(
-    kind: SkillKind, texts: list[str], contents: list[Content]
-) -> tuple[list[tuple[str, ...]], dict[str, str]]:
-    """Each question's skills, and the questions' titles by id if questions are their own skills."""
-    if kind == "tag":
-        return [content.tags for content in contents], {}
-    if kind == "part":
-        return [() if content.part is None else (content.part,) for content in contents], {}
-    titles = {text: content.title for text, content in zip(texts, contents, strict=True) if content.title}
-    return [(text,) for text in texts], titles
-
-
-def _measures(vocabulary: Vocabulary, texts: list[str]) -> tuple[Array, Array, float]:
-    """Each question's easiness or NaN, the answers that it rests on, and the easiness of an unknown question.
+def _measures(rows: Array, default: float) -> tuple[Array, float]:
+    """Each question's easiness or NaN, and the easiness of an unknown question.
 
     Training's easiness is of first attempts, but a learner's evidence includes repeats. So all are shifted
     alike, to have the same mean as the raw easiness, which counts every answer.
     """
-    own = vocabulary.easiness, vocabulary.raw_easiness, vocabulary.discrimination, vocabulary.support
-    later = np.fromiter(chain.from_iterable(vocabulary.remeasured.values()), float).reshape(-1, 4)
-    figures = np.vstack([np.array(own).T, later, [np.nan, 0, 0, 0]])
-    places = dict(zip([*vocabulary.questions, *vocabulary.remeasured], range(len(figures)), strict=False))
-    at = np.array([places.get(text, -1) for text in texts], np.int64)
-    easiness, raw, support = figures[at, 0], figures[at, 1], figures[at, 3].astype(np.int64)
-    shift = np.nan_to_num(raw - easiness) @ support / max(support.sum(), 1)
-    easiness = np.where(
-        support > 0, easiness + shift, np.where(at >= len(vocabulary.questions), easiness, np.nan)
-    )
-    usual = logit(np.average(sigmoid(raw), weights=support)) if support.any() else vocabulary.default_easiness
-    return easiness, support, float(usual)
-
-
-def _merged(ordered: list[str], new: set[str]) -> list[str]:
-    if len(new) > len(ordered) // 32:
-        return sorted([*ordered, *new], key=natural_order)
-    for text in new:
-        insort(ordered, text, key=natural_order)
-    return ordered
+    easiness, raw, support = rows["easiness"], rows["raw_easiness"], rows["answers"]
+    shift = (np.nan_to_num(raw - easiness) * support).sum() / max(support.sum(), 1)
+    usual = logit(np.average(sigmoid(raw), weights=support)) if support.any() else default
+    return easiness + shift * (support > 0), float(usual)

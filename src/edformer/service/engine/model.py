@@ -50,7 +50,9 @@ class Model:
         vocabulary, catalogue = new.folder.vocabulary, new.folder.catalogue
         new.featuriser = self.featuriser.edited(vocabulary, catalogue, changed, self.backend.tag_sets)
         self.backend.use(new.featuriser.tag_sets)
-        new.curriculum = Curriculum(vocabulary, catalogue, self.curriculum)
+        new.curriculum = Curriculum(
+            vocabulary, catalogue, self.curriculum.table.edited(vocabulary, catalogue, changed)
+        )
         new.course = course_of(new.curriculum, new.folder.learning, new.folder.features)
         contents = filter(None, map(catalogue.questions.get, changed))
         new.untidy_ids = self.untidy_ids | _untidy(changed, contents)

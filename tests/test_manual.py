@@ -41,7 +41,7 @@ def run(language, code, folder, url=DEMO_URL, env=None):
     assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("page", ["first-tutor.md", "api.md", "python.md", "data.md"])
+@pytest.mark.parametrize("page", ["first-tutor.md", "api.md", "catalogue.md", "python.md", "data.md"])
 def test_a_pages_examples_run_in_order(page, serve, model_path, tmp_path):
     shutil.copytree(model_path, tmp_path / "model")
     url, examples = str(serve().base_url), blocks(f"docs/{page}")

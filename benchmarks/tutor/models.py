@@ -9,6 +9,9 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.accuracy.cases import CASES
 from edformer import Predictor
+from edformer.model.folder.contents import read_folder
+from edformer.training.datasets.source import open_log
+from edformer.training.retraining.additions import add_questions
 
 
 def trained(out: Path, *arguments: object) -> Path:
@@ -19,9 +22,15 @@ def trained(out: Path, *arguments: object) -> Path:
 
 
 def trained_on(name: str, data: Path, out: Path) -> Path:
+    """Its catalogue has the test split's questions too, as a product's has those that nobody has met yet."""
     case = CASES[name]
     catalogue = ["--questions", data / case.questions] if case.questions else []
-    return trained(out, data / case.train, *catalogue)
+    model = trained(out, data / case.train, *catalogue)
+    assert case.test, "this case has no test split"
+    listed = read_folder(model).catalogue.questions
+    asked = open_log(data / case.test).catalogue.questions
+    add_questions(model, {id_: content for id_, content in asked.items() if id_ not in listed})
+    return model
 
 
 @contextmanager

@@ -18,7 +18,7 @@ export function openModel() {
 }
 
 function showModel({ version, preset, questions, scores: validation, live, last_day: day, other_versions: others, health }) {
-  const age = health.age_days === null ? [] : [`trained ${count(health.age_days, "day")} ago`];
+  const age = health.age_days === null ? [] : [health.age_days ? `trained ${count(health.age_days, "day")} ago` : "trained today"];
   byId("model-name").textContent = [preset, count(questions, "question"), version, ...age].join(" · ");
   byId("health-status").replaceChildren(badge(...HEALTH[health.status]));
   byId("verdict").textContent = health.verdict;

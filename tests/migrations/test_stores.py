@@ -112,3 +112,10 @@ def test_format_1_is_refused_where_a_value_is_impossible():
     fields = fields_of("state-v1.sqlite")
     with pytest.raises(Damaged, match="impossible"):
         converted_learner({**fields, "t0": b"\x7f" * len(fields["t0"])})
+
+
+def test_an_export_is_restored_whole_however_its_headers_are_spelt(store_url, tmp_path):
+    header, rows = (whole := (FIXTURES / "state-v4.csv").read_bytes()).split(b"\n", 1)
+    (tmp_path / "in.csv").write_bytes(header.replace(b"_", b" ").title() + b"\n" + rows)
+    run("import", tmp_path / "in.csv", "--store", store_url)
+    assert exported(store_url, tmp_path / "out.csv") == whole

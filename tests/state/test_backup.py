@@ -76,9 +76,10 @@ def test_one_persons_export_names_nobody_else(store_url, tmp_path):
     ("text", "cause"),
     [
         (companion_of(BACKUP).read_bytes()[:-9], "is not as `edformer export` wrote it"),
+        (companion_of(BACKUP).read_bytes().replace(b'"k"', b"5"), "does not match its checksum"),
         (orjson.dumps({"format_version": 2}), "upgrade EdFormer"),
     ],
-    ids=["cut", "newer"],
+    ids=["cut", "edited", "newer"],
 )
 def test_a_bad_companion_stops_an_import_before_it_begins(store, store_url, tmp_path, text, cause):
     companion_of(log := tmp_path / "log.csv").write_bytes(text)

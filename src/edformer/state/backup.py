@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
+from xxhash import xxh3_64_hexdigest
 
 from edformer.errors import Damaged, EdFormerError, NewerFormat
 from edformer.state import documents
@@ -22,7 +23,13 @@ def dump(store: Store) -> bytes:
     records = {
         key: document for key, (_, document) in zip(keys, documents.read_whole(store, keys), strict=True)
     }
-    return orjson.dumps({"format_version": FORMAT_VERSION, "records": records}, option=orjson.OPT_SORT_KEYS)
+    content = {"format_version": FORMAT_VERSION, "checksum": _checksum(records), "records": records}
+    return orjson.dumps(content, option=orjson.OPT_SORT_KEYS)
+
+
+def _checksum(records: dict[str, Document]) -> str:
+    """The records go into a store as they are, so a file that was edited must be refused."""
+    return xxh3_64_hexdigest(orjson.dumps(records, option=orjson.OPT_SORT_KEYS))
 
 
 def parse(path: Path) -> dict[str, Document]:
@@ -30,6 +37,8 @@ def parse(path: Path) -> dict[str, Document]:
         content: dict[str, Any] = orjson.loads(path.read_text("utf-8-sig"))
         if content["format_version"] > FORMAT_VERSION:
             raise NewerFormat(str(path), content["format_version"], FORMAT_VERSION)
+        if _checksum(content["records"]) != content["checksum"]:
+            raise ValueError("it does not match its checksum")
         return {PREFIX + key.removeprefix(PREFIX): dict(fields) for key, fields in content["records"].items()}
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise EdFormerError(f"{path} is not as `edformer export` wrote it: {error}") from None

@@ -41,13 +41,13 @@ class Fields:
 
     @classmethod
     def of(cls, heading: Heading, vocabulary: Vocabulary, options: ReadOptions) -> "Fields":
-        if REMOVED in heading.names:
+        if heading.has(REMOVED):
             raise EdFormerError(
                 f"{heading.place}: this is a file of changes, from export --since, and no whole log: "
                 "export again without --since"
             )
         columns = vocabulary.find(heading.names, heading.place)
-        if POSITION in heading.names:  # an export has the times that follow from it, and keeps it as a detail
+        if heading.has(POSITION):  # an export has the times that follow from it, and keeps it as a detail
             columns.pop("elapsed", None)
         for field in ("learner", "content"):
             if field not in columns:
@@ -85,7 +85,7 @@ class Fields:
     @property
     def exact(self) -> bool:
         """Whether EdFormer wrote the file, so that nothing in it is tidied, guessed or merged."""
-        return self.name("order") == POSITION
+        return plain(self.name("order")) == plain(POSITION)
 
     @property
     def times_each_answer(self) -> bool:

@@ -28,6 +28,6 @@ SEARCHED_HEADERS = LOG_HEADERS | {"learner": f"{LOG_HEADERS['learner']} email_ad
 
 def recognise(sample: Chunk, named: dict[str, str], options: ReadOptions, notes: Notes) -> Layout:
     found = Vocabulary(LOG_HEADERS, named).candidates(sample.heading.names)
-    name = options.layout or ("rows" if POSITION in sample.heading.names else None)
+    name = options.layout or ("rows" if sample.heading.has(POSITION) else None)
     kind = next(one for one in LAYOUTS if (one.name == name if name else one.fits(sample, found)))
     return kind(sample, found, options, notes)

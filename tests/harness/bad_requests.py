@@ -44,6 +44,8 @@ _WRONG: dict[str, list[Any]] = {
     "prior_question_had_explanation": [2, "perhaps"],
     "group_num": [-1, None, 1 << 63, "one", 1000],
     "stream": ["", None, 1, "x" * 257, "no such"],
+    "questions": [1, "1", [None], [""], ["x" * 257]],
+    "pass_mark": [1.01, -0.01, "half"],
     "skills": [1, ["no such"], [None]],
     "target": [1.01, -0.01, "high"],
     "count": [0, 101, None],

@@ -91,7 +91,12 @@ def test_a_remeasured_model_keeps_its_predictions_its_watermarks_and_the_model_b
     scores = Evaluator(folder).predict(log)[1]
     assert scores[[0, 10, 100, 190], 0] == pytest.approx([0.871443, 0.828414, 0.816860, 0.769066], abs=1e-5)
     assert [events_learnt(log, watermarks)[0] for watermarks in read_watermarks(folder)[:2]] == [120, 180]
-    assert roll_back(model, "94c5c515a90b").version == "94c5c515a90b"
+    restored = roll_back(model, "94c5c515a90b")
+    assert (restored.version == "94c5c515a90b", "added" in restored.catalogue.questions) == (
+        not rewritten,
+        rewritten,
+    )
+    assert not restored.vocabulary.remeasured
 
 
 def test_a_model_of_todays_format_gives_its_recorded_predictions_and_knows_what_it_has_learnt(baby):

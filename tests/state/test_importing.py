@@ -90,7 +90,7 @@ def test_export_names_a_damaged_learner_and_fails_and_import_refuses_them(store,
     harm(store, "u:7", "s0", lambda value: value[:-3])
     with pytest.raises(Damaged, match=r"the export is incomplete.* damaged: 1"):
         export.command(tmp_path / "out.csv", store_url)
-    skipped, summary = capsys.readouterr().err.splitlines()
+    skipped, summary, _ = capsys.readouterr().err.splitlines()
     assert skipped.startswith("Skipped learner '7': the learner's stored history is damaged: its log")
     assert "600 events of 2 learners" in summary
     assert open_log(tmp_path / "out.csv").block(0).learners == ["6", "8"]

@@ -63,6 +63,6 @@ def test_a_damaged_learner_makes_it_fail_once_the_others_are_marked(folder, stor
     assert next(export_logs(store, print)).events["outcome"].all()
 
 
-def test_a_question_without_a_key_is_named(model_path):
+def test_a_question_without_a_key_is_named(model_path, store, store_url):
     with pytest.raises(EdFormerError, match="no key for the question 'absent'"):
-        run("regrade", model_path, "--question=absent")
+        run("regrade", model_path, "--question=absent", "--store", store_url)

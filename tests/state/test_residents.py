@@ -207,7 +207,7 @@ def test_a_sweep_drops_only_those_who_were_erased_or_lost_an_event(worker, watch
     remove_event(store, Residents(store), "b", 3)
     add(Residents(store), 10, "c")
     worker.sweep()
-    assert list(worker._idle) == ["c", "d"]
+    assert list(worker.pool.heads()) == ["c", "d"]
 
 
 @on_sqlite
@@ -225,7 +225,7 @@ def test_residents_stay_within_their_budget_and_the_latest_stay(store, featurise
     gc.collect()
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    assert list(residents._idle) == ids[-len(residents._idle) :] != ids
+    assert list(residents.pool.heads()) == ids[-len(residents.pool.heads()) :] != ids
     assert budget / 3 < used <= budget
 
 
@@ -248,7 +248,7 @@ def test_threads_get_a_learner_one_at_a_time_and_in_the_order_in_which_they_aske
     with ThreadPoolExecutor(4) as pool:
         for number, asked in enumerate([["a"], ["a", "b"], ["b"], ["c"]]):
             pool.submit(use, number, asked)
-            while len(worker._claims) <= number:
+            while len(worker.pool._claims) <= number:
                 time.sleep(0.001)
         while len(order) < 2:
             time.sleep(0.001)

@@ -235,7 +235,7 @@ def test_erasing_leaves_no_trace_in_the_store_or_in_any_cache(serve, store_url, 
     def in_memory():
         """Whether any worker's residents, or the attention cache, have the learner."""
         histories = [scan.read.__self__ for scan in list(model.runner._cache._held) if ismethod(scan.read)]
-        kept = any("leaver" in one._idle for one in residents)
+        kept = any("leaver" in one.pool.heads() for one in residents)
         return kept or any(b"of the leaver" in b"".join(history.lines) for history in histories)
 
     residents, made = [], Residents.__init__
@@ -383,7 +383,7 @@ def test_middleware_that_is_added_to_the_app_sees_every_route_and_every_failure(
 
         found = asyncio.run(replies())
     assert [reply.status_code for reply in found[-2:]] == [200, 500]
-    assert len(found) == 21
+    assert len(found) == 31
     assert all({"access-control-allow-origin", "x-request-id"} <= reply.headers.keys() for reply in found)
 
 
@@ -396,7 +396,7 @@ def test_a_damaged_learner_gets_500_with_the_cause_in_the_log_and_can_be_erased(
     replies = [http.get("/users/7"), http.get("/users/7/events"), http.post("/rank", json={"user_id": 7})]
     replies += [http.post("/predict", json={"rows": [row(1)]}), http.delete("/users/7/events/0")]
     assert {(reply.status_code, "retry-after" in reply.headers) for reply in replies} == {(500, False)}
-    assert ["its log, of 3564 bytes, fails its checksum" in record.message for record in caplog.records] == [
+    assert ["its log, of 3561 bytes, fails its checksum" in record.message for record in caplog.records] == [
         True
     ] * 5
     assert counts(http, 8) == [0, 0, 1, 0]
@@ -439,6 +439,8 @@ def test_head_is_get_without_the_body_and_a_405_lists_the_methods_that_work(serv
             get.headers["content-type"],
         )
         assert (head.content, int(head.headers["content-length"]) > 0) == (b"", True)
-        replies = {method: http.request(method, path) for method in ("DELETE", "GET", "HEAD", "POST", "PUT")}
+        replies = {
+            method: http.request(method, path) for method in ("DELETE", "GET", "HEAD", "PATCH", "POST", "PUT")
+        }
         working = ", ".join(method for method, reply in replies.items() if reply.status_code != 405)
         assert {reply.headers["allow"] for reply in replies.values() if reply.status_code == 405} == {working}

@@ -60,8 +60,8 @@ def test_a_foreign_host_gets_403_from_every_data_route_while_probes_answer(serve
 
 def test_no_auth_takes_any_host_and_a_key_takes_any_host_and_origin(serve):
     named = {"Host": "edformer:8000"}
-    assert refused(serve(no_auth=True), named) == set()
-    assert refused(serve(no_auth=True, cors_origins="*"), {**named, "Origin": SCHOOL}) == set()
+    assert refused(serve(no_auth=True), named) == {"POST /tokens"}  # which needs a key to sign with
+    assert refused(serve(no_auth=True, cors_origins="*"), {**named, "Origin": SCHOOL}) == {"POST /tokens"}
     keyed = serve(api_key="secret", no_auth=True)
     assert keyed.get("/users").status_code == 401
     assert statuses(keyed, "Bearer secret", {**named, "Origin": SCHOOL})["POST /events"] == 200

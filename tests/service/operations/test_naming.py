@@ -146,7 +146,7 @@ def test_erasing_a_learner_by_any_spelling_leaves_no_twin(service, store, erased
         "duplicates": 0,
         "unknown": [],
     }
-    assert not set(twins) & set(service._operations.engine.residents._idle)
+    assert not set(twins) & set(service._routes().engine.residents.pool.heads())
     with pytest.raises(NotFound):
         service.user(twins[1])
 

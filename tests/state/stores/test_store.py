@@ -155,7 +155,7 @@ def test_any_batches_of_writes_agree_with_a_dictionary(store):
     names, runs = ["x", "y", "z"], count()
     versions = st.sampled_from([ABSENT, b"\0", b"1"])
     fields = st.dictionaries(st.sampled_from(names), st.none() | st.binary(max_size=4))
-    writes = st.builds(Write, st.sampled_from("ab"), versions, versions, fields, st.none())
+    writes = st.builds(Write, st.sampled_from("ab"), versions, versions, fields, st.none(), st.none())
 
     @settings(derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck))
     @given(st.lists(st.lists(writes, min_size=1, max_size=6), min_size=2, max_size=4))

@@ -20,6 +20,7 @@ contents = st.builds(
     st.none() | st.integers(0, 63),
     st.none() | ids,
     st.none() | st.booleans(),
+    st.none(),
 )
 
 

@@ -59,5 +59,9 @@ def test_an_earlier_format_can_be_remeasured_and_rolled_back(version, store, tmp
     assert (failed["answers"], passed["answers"]) == (40, 40)
     assert failed["difficulty"] > passed["difficulty"]
     assert chances[0] != chances[1]
-    run("rollback", model, "--to", read_folder(model / "earlier_models" / "2").version)
-    assert files.items() < files_of(model).items()
+    assert files_of(model / "earlier_models" / "2") == files
+    released = read_folder(model / "earlier_models" / "2")
+    run("rollback", model, "--to", released.version)
+    restored = read_folder(model)
+    assert restored.vocabulary == released.vocabulary
+    assert restored.catalogue.questions.keys() - released.catalogue.questions.keys() == {"failed", "passed"}

@@ -15,11 +15,11 @@ def read(tmp_path, cells, header="Difficulty", **options):
 @pytest.mark.parametrize(
     ("cells", "easiness", "reading"),
     [
-        (["Easy", "medium ", "VERY_HARD", ""], [1.3, 0.5, -1.1], "as words"),
-        (["1", "3", "5", "n/a"], [2.1, 0.5, -1.1], "a scale from 1, the easiest, to 5"),
-        (["1000", "1500", "2000"], [2.1, 0.5, -1.1], "a scale from 1000"),
-        (["0", "1"], [0.9, 0.1], "a scale from 0"),
-        (["2", "2"], [0.5, 0.5], "a scale from 2"),
+        (["Easy", "medium ", "VERY_HARD", ""], [1.4, 0.6, -1], "as words"),
+        (["1", "3", "5", "n/a"], [2.2, 0.6, -1], "a scale from 1, the easiest, to 5"),
+        (["1000", "1500", "2000"], [2.2, 0.6, -1], "a scale from 1000"),
+        (["0", "1"], [1, 0.2], "a scale from 0"),
+        (["2", "2"], [0.6, 0.6], "a scale from 2"),
         (["0,25", "50 %", "1"], [1.0986, 0, -4], "chances of a wrong answer"),
         (["-1.5", "0", "9"], [1.5, 0, -4], "logits"),
     ],
@@ -45,7 +45,7 @@ def test_a_bad_difficulty_is_named(tmp_path, cells, cause):
 
 
 def test_the_column_can_be_named_or_left_out(tmp_path):
-    assert read(tmp_path, ["easy"], "Level", columns={"questions.difficulty": "Level"})[0] == {"0": 1.3}
+    assert read(tmp_path, ["easy"], "Level", columns={"questions.difficulty": "Level"})[0] == {"0": 1.4}
     assert read(tmp_path, ["tricky"], columns={"questions.difficulty": ""})[0] == {}
 
 

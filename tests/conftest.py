@@ -9,6 +9,8 @@ from tests.harness import tools
 from tests.harness.paths import ROOT
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# `edformer train` turns oneDNN on. A test that loads TensorFlow first must round as that command does.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 # The tests compile far more than they compute. These flags halve XLA's time to compile.
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"

@@ -42,7 +42,7 @@ def test_of_two_percent_wrong_keys_most_are_in_the_top_four_percent(tmp_path, mo
     assert found["findings"].str.len_chars().min() > 0
     accused = rows.filter(pl.col("findings").str.contains("strong learners fail it"))["content_id"]
     assert set() < set(accused) <= simulation.wrong_keys
-    assert rows["findings"].str.len_chars().gt(0).sum() <= 30
+    assert rows["findings"].str.len_chars().gt(0).sum() <= 0.07 * len(rows)
 
     truth = simulate(800, 80_000, seed=0, questions=500).catalogue.questions
     suggested = rows.drop_nulls("suggested_option").select("content_id", "suggested_option").rows()

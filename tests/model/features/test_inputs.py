@@ -26,9 +26,12 @@ from edformer.state.exporting import export_logs
 from edformer.training.datasets.simulator import simulate
 from edformer.state.stores.urls import open_store
 from edformer.training.fit.data.split import split_learners
+from edformer.model.skills.learning import Learning
+from edformer.training.fit.measures import Measures
 from edformer.training.fit.run import fit
 from edformer.training.settings import TrainSettings
 
+Measures.learning = lambda *_: Learning()  # skills read no input, and their code is slow to compile
 request, url = json.load(sys.stdin), "sqlite:///store.db"
 folder = fit(split_learners(simulate(20, 2000, 0)), Path("new"), TrainSettings("baby", max_steps=20))
 old, new = Predictor("released", url, cache_mb=0), Predictor("new", url, cache_mb=1)

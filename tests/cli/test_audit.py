@@ -33,6 +33,7 @@ def audit(model, out, *flags):
 @pytest.mark.usefixtures("without_saved_models")
 def test_of_two_percent_wrong_keys_most_are_in_the_top_four_percent(tmp_path, monkeypatch):
     monkeypatch.setattr("edformer.training.fit.trees.fit.MOST_TREES", 50)
+    monkeypatch.setattr("edformer.training.fit.skills._ROUNDS", 1)  # an audit reads no skill's state
     simulation = simulate(800, 80_000, seed=0, questions=500, wrong_keys=0.02)
     fit(split_learners(simulation), tmp_path / "model", TrainSettings(preset="baby", epochs=2))
     rows = audit(tmp_path / "model", tmp_path / "audit.csv")

@@ -96,8 +96,7 @@ def baby(tmp_path_factory):
 
 @pytest.fixture
 def without_saved_models(monkeypatch):
-    """For a test that trains, and reads no SavedModel and no skills. Those are most of a tiny run."""
-    monkeypatch.setattr("edformer.training.fit.skills._ROUNDS", 1)
+    """For a test that trains and reads no SavedModel. Tracing one is half of a tiny run."""
     monkeypatch.setattr("edformer.training.fit.writing.export", lambda _network, _trees, path: path.mkdir())
 
 

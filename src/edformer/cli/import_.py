@@ -25,9 +25,8 @@ def command(
 ) -> None:
     """Add a log to learners' histories. Events that are there already stay once. A service may be running."""
     from edformer.model.folder.contents import read_folder
-    from edformer.model.folder.edition import Edition
     from edformer.state import backup
-    from edformer.state.catalogue import StoredCatalogue
+    from edformer.state.catalogue import as_served
     from edformer.state.importing import import_log, logs_to_import, plan_import
     from edformer.state.stores.urls import open_store
 
@@ -38,9 +37,7 @@ def command(
     with closing(open_store(store)) as target, progress("Importing", dataset.event_count) as advance:
         plan = plan_import(target, dataset, lookalikes)
         backup.restore(target, records, warn)
-        featuriser = (
-            Edition(folder).with_edits(StoredCatalogue(target).read()).folder.featuriser() if folder else None
-        )
+        featuriser = as_served(folder, target).featuriser() if folder else None
         for block in logs_to_import(dataset):
             for rows, new in import_log(target, block, featuriser, plan):
                 added += new

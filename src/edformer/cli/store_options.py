@@ -82,9 +82,13 @@ def with_catalogue(url: str | None) -> str | None:
 def served_model(model: Path, url: str | None) -> "ModelFolder":
     """The model as a service on that store has it."""
     from edformer.model.folder.contents import read_folder
-    from edformer.model.folder.edition import Edition
+    from edformer.state.catalogue import as_served
 
-    return Edition(read_folder(model)).with_edits(stored_edits(url)).folder if url else read_folder(model)
+    folder = read_folder(model)
+    if not url:
+        return folder
+    with closing(open_store(url, create=False)) as store:
+        return as_served(folder, store)
 
 
 @contextmanager

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from edformer.model.edits import Edits
+from edformer.model.folder.contents import ModelFolder
+from edformer.model.folder.edition import Edition
 from edformer.state import documents
 from edformer.state.stores.store import ABSENT, Read, Store, Write
 
@@ -50,3 +52,8 @@ class StoredCatalogue:
 
         documents.until_written(self._store, attempt)
         return self.read()
+
+
+def as_served(model: ModelFolder, store: Store) -> ModelFolder:
+    """The model as a service on this store has it now."""
+    return Edition(model).with_edits(StoredCatalogue(store).read()).folder

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from edformer.model.backends.options import BackendName, Device
 from edformer.model.folder.contents import ModelFolder, read_folder
-from edformer.model.folder.edition import Edition
-from edformer.state.catalogue import StoredCatalogue
+from edformer.state.catalogue import as_served
 from edformer.state.stores.urls import open_store
 from edformer.training.datasets.files import replacing
 from edformer.training.datasets.log_files import LogFiles, warn
@@ -30,7 +29,7 @@ def evaluate_model(model: Path, log: LogFiles, options: EvaluateOptions) -> tupl
     folder = read_folder(model)
     if options.store:
         with closing(open_store(options.store, create=False)) as store:
-            folder = Edition(folder).with_edits(StoredCatalogue(store).read()).folder
+            folder = as_served(folder, store)
     dataset = log.open(folder.catalogue)
     grown = with_new_questions(folder, dataset.catalogue)
     if added := len(grown.catalogue.questions) - len(folder.catalogue.questions):

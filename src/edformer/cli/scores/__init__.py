@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from edformer.cli.store_options import Skipped, StoreUrl, existing_store, stored_edits
+from edformer.cli.store_options import Skipped, StoreUrl, existing_store
 from edformer.model.times import TIME_FORMS, time_option
 from edformer.service.settings import DEFAULTS, Settings
 from edformer.state.stores.urls import DEFAULT_STORE
@@ -26,10 +26,11 @@ def command(
     """Write where every learner stands in every skill."""
     from edformer.cli.scores.table import write_scores
     from edformer.service.engine.model import Model
+    from edformer.state.catalogue import StoredCatalogue
 
     time, settings, skipped = time_option("--at", at), Settings(mastery=mastery, cache_mb=16), Skipped()
     with existing_store(store) as opened:
-        loaded = Model(model, settings.backend_options).edited(stored_edits(store))
+        loaded = Model(model, settings.backend_options).edited(StoredCatalogue(opened).read())
         learners, attempts = write_scores(out, loaded, opened, time, mastery, skipped, skipped.protect)
     skills = len(loaded.curriculum.skills)
     print(f"Wrote {skills:,} skills of {learners:,} learners to {out}.", file=sys.stderr)

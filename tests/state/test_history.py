@@ -1,5 +1,7 @@
 """A history's order and derived times, against the plain reference."""
 
+import math
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -135,3 +137,4 @@ def test_rows_are_found_whole_and_not_across_two_codes():
     history.extend(entries_of(events, blank_details(events)), Lines([b""] * 4))
     assert history.find_all([1, 1 << 32, 1 << 56, 100]) == {1 << 56: 0, 1 << 32: 2}
     assert [history.find(row) for row in (1, 1 << 32, 1 << 56)] == [None, 2, 0]
+    assert math.isnan(history.entry(3).served)

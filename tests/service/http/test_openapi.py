@@ -34,7 +34,7 @@ def test_schemathesis_finds_no_5xx_and_no_undocumented_reply(serve):
         for mode in GenerationMode if operation.body or operation.query else [GenerationMode.POSITIVE]:
 
             @settings(
-                max_examples=20,
+                max_examples=40,
                 derandomize=True,
                 deadline=None,
                 database=None,

@@ -8,23 +8,43 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.model.blocks import digest_of, joined, learner_range
+from edformer.model.blocks import chosen_events, digest_of, joined, learner_range
 from edformer.model.dataset import Dataset, LoadedDataset, blocks
-from edformer.model.events import NO_TIME, QUESTION, UNKNOWN, Events, Log, answered
+from edformer.model.events import NO_TIME, QUESTION, UNKNOWN, Log, answered
 from edformer.training.datasets.files import replacing
 from edformer.training.datasets.formats.hdf5 import PreparedWriter
 from edformer.training.datasets.options import ReadOptions
 from edformer.training.datasets.source import open_log
 
 
-def blanked(**fields: float) -> Callable[[Events], Events]:
-    def change(events: Events) -> Events:
-        events = events.copy()
+def blanked(**fields: float) -> Callable[[Log], Log]:
+    def change(log: Log) -> Log:
+        events = log.events.copy()
         for name, value in fields.items():
             events[name] = value
-        return events
+        return replace(log, events=events)
 
     return change
+
+
+def drawn(name: str) -> float:
+    """A number from 0 to 1 that is as good as random, and the same in every run."""
+    return int.from_bytes(blake2b(name.encode(), digest_size=4).digest()) / 2**32
+
+
+def without_details(log: Log) -> Log:
+    return replace(log, details=None)
+
+
+def part_of(whole: Dataset, log: Log) -> LoadedDataset:
+    return LoadedDataset(
+        log,
+        whole.catalogue,
+        digest_of([log]),
+        times_mark_answers=whole.times_mark_answers,
+        pass_mark=whole.pass_mark,
+        roles=whole.roles,
+    )
 
 
 @dataclass(frozen=True)
@@ -39,7 +59,7 @@ class Case:
     folds: int = 3
     learners: int | None = None  # train on only so many
     variant_of: str | None = None  # a case that scores the same answers, with a signal that `change` removes
-    change: Callable[[Events], Events] = field(default=blanked())
+    change: Callable[[Log], Log] = field(default=blanked())
 
     def splits(self, data: Path) -> list[tuple[Dataset, Dataset]]:
         """Each is what to train on, and what to score."""
@@ -48,9 +68,9 @@ class Case:
         log = joined(list(blocks(whole)))
         if self.test:
             test = open_log(data / self.test, questions, lectures, self.options)
-            drawn = np.argsort([blake2b(name.encode()).hexdigest() for name in log.learners])
+            order = np.argsort([blake2b(name.encode()).hexdigest() for name in log.learners])
             return [
-                (self._part(whole, log, np.sort(drawn[: self.learners])) if self.learners else whole, test)
+                (self._part(whole, log, np.sort(order[: self.learners])) if self.learners else whole, test)
             ]
         # Dealt by their numbers of answers, the folds are of one size.
         order = np.argsort(
@@ -66,13 +86,7 @@ class Case:
         ]
 
     def _part(self, whole: Dataset, log: Log, learners: NDArray[np.intp]) -> Dataset:
-        ones = [learner_range(log, one, one + 1) for one in learners]
-        histories = [self.change(one.events) for one in ones]
-        offsets = np.cumsum([0, *map(len, histories)])
-        part = Log([one.learners[0] for one in ones], offsets, np.concatenate(histories), log.names)
-        return LoadedDataset(
-            part, whole.catalogue, digest_of([part]), times_mark_answers=whole.times_mark_answers
-        )
+        return part_of(whole, self.change(joined([learner_range(log, one, one + 1) for one in learners])))
 
 
 def write(dataset: Dataset, path: Path) -> None:
@@ -80,7 +94,13 @@ def write(dataset: Dataset, path: Path) -> None:
         for log in blocks(dataset):
             writer.add(log)
         writer.finish(
-            dataset.catalogue, dataset.digest, dataset.has_row_ids, dataset.times_mark_answers, [], None
+            dataset.catalogue,
+            dataset.digest,
+            dataset.has_row_ids,
+            dataset.times_mark_answers,
+            [],
+            dataset.pass_mark,
+            dataset.roles,
         )
 
 
@@ -88,6 +108,8 @@ _STATICS = Case("statics/train.tsv", "statics/test.tsv")
 _ALGEBRA = Case("algebra/train.csv.gz", "algebra/test.csv.gz")
 _KT1 = Case("ednet/kt1_timed.csv.gz", questions="ednet/questions.csv", folds=2)
 _RIIID = Case("riiid/train.csv", questions="riiid/questions.csv", lectures="riiid/lectures.csv")
+_FORGET = Case("forget_se/log.csv", options=ReadOptions(pass_mark=0.5))
+_HINTS = Case("hints/log.csv", folds=5)
 
 CASES = {
     "ednet": Case("ednet/train.csv.gz", "ednet/test.csv.gz", "ednet/questions.csv"),
@@ -101,7 +123,12 @@ CASES = {
     "kt1-no-options": replace(_KT1, variant_of="kt1", change=blanked(option=UNKNOWN)),
     "riiid": _RIIID,
     "riiid-no-lectures": replace(
-        _RIIID, variant_of="riiid", change=lambda events: events[events["kind"] == QUESTION]
+        _RIIID, variant_of="riiid", change=lambda log: chosen_events(log, log.events["kind"] == QUESTION)
     ),
-    "forget-se": Case("forget_se/log.csv", options=ReadOptions(pass_mark=0.5)),
+    "forget-se": _FORGET,
+    "forget-se-no-scores": replace(_FORGET, variant_of="forget-se", change=without_details),
+    "hints": _HINTS,
+    "hints-no-attributes": replace(_HINTS, variant_of="hints", change=without_details),
+    "hints-templates": replace(_HINTS, options=ReadOptions(question_attribute=("template_id",))),
+    "hints-no-templates": replace(_HINTS, variant_of="hints-templates"),
 }

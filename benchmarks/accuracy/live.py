@@ -8,17 +8,16 @@ import argparse
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from hashlib import blake2b
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.accuracy.cases import CASES, write
+from benchmarks.accuracy.cases import CASES, drawn, write
 from benchmarks.tutor.models import trained
 from edformer.client.replay import outcomes_of, rows_of
-from edformer.model.blocks import digest_of, joined, learner_of_events, learner_range
+from edformer.model.blocks import chosen_events, digest_of, joined, learner_of_events, learner_range
 from edformer.model.dataset import LoadedDataset, blocks
 from edformer.model.events import Log, answered
 from edformer.model.folder.contents import read_folder
@@ -53,10 +52,6 @@ TRIALS = {
 }
 
 
-def _drawn(name: str) -> float:
-    return int.from_bytes(blake2b(name.encode(), digest_size=4).digest()) / 2**32
-
-
 def _of(log: Log, numbers: list[int]) -> Log:
     return joined([learner_range(log, number, number + 1) for number in numbers])
 
@@ -65,15 +60,14 @@ def measure(name: str, data: Path, folder: Path, validation: bool) -> None:
     trial, [(train, test)] = TRIALS[name], CASES[TRIALS[name].log].splits(data)
     catalogue, log = train.catalogue, joined(list(blocks(train)))
     catalogue = replace(catalogue, questions=test.catalogue.questions | catalogue.questions)
-    order = sorted(range(len(log.learners)), key=lambda number: _drawn(log.learners[number]))
+    order = sorted(range(len(log.learners)), key=lambda number: drawn(log.learners[number]))
     count = trial.learners or (3 * len(order) // 4 if validation else len(order))
     served = joined(
         [*([_of(log, order[count:])] if order[count:] else []), *([] if validation else blocks(test))]
     )
-    hidden = [code_of(id_) for id_ in catalogue.questions if _drawn(id_) < trial.hidden]
+    hidden = [code_of(id_) for id_ in catalogue.questions if drawn(id_) < trial.hidden]
     learnt = _of(log, order[:count])
-    kept = ~np.isin(learnt.events["content"], hidden)
-    learnt = replace(learnt, events=learnt.events[kept], offsets=np.append(0, kept.cumsum())[learnt.offsets])
+    learnt = chosen_events(learnt, ~np.isin(learnt.events["content"], hidden))
     path = folder / f"{name}{'-validation' * validation}"
     write(
         LoadedDataset(learnt, catalogue, digest_of([learnt]), times_mark_answers=train.times_mark_answers),

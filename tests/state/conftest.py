@@ -5,7 +5,7 @@ import pytest
 
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.features.featuriser import FeatureSettings, Featuriser
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.model.features.vocabulary import Vocabulary
 
 

@@ -9,6 +9,7 @@ from typer import Argument
 from edformer.cli.log_options import (
     CatalogueColumns,
     Encoding,
+    QuestionAttribute,
     SkillsFile,
     TagSeparator,
     VerbatimIds,
@@ -33,12 +34,14 @@ def command(
     ] = None,
     skills: SkillsFile = None,
     column: CatalogueColumns = None,
+    question_attribute: QuestionAttribute = None,
     tag_separator: TagSeparator = None,
     encoding: Encoding = None,
     verbatim_ids: VerbatimIds = False,
     store: CatalogueUrl = None,
 ) -> None:
     """Add or update questions and skills, in the store or else in the model. A running service follows."""
+    from edformer.model.folder.contents import read_folder
     from edformer.training.datasets.layouts.catalogues import CATALOGUE_FIELDS, read_catalogue
     from edformer.training.datasets.layouts.difficulties import DIFFICULTY_FIELD, read_easiness
     from edformer.training.datasets.layouts.skill_names import read_skills
@@ -51,9 +54,19 @@ def command(
     columns = catalogue_columns(
         column, [name for name in (*CATALOGUE_FIELDS, DIFFICULTY_FIELD) if not name.startswith("lectures.")]
     )
-    options = ReadOptions(columns, tag_separator=tag_separator, encoding=encoding, verbatim_ids=verbatim_ids)
+    options = ReadOptions(
+        columns,
+        tag_separator=tag_separator,
+        encoding=encoding,
+        verbatim_ids=verbatim_ids,
+        question_attribute=tuple(question_attribute or ()),
+        expected=read_folder(model).spec.roles,
+    )
     note = Notes(warn).say
     questions = read_catalogue(file, None, options, note).questions
+    for name in options.question_attribute:
+        if all(content.group(name) is None for content in questions.values()):
+            raise EdFormerError(f"--question-attribute: no question in the file has a value of {name!r}")
     easiness = read_easiness(file, options, note) if file else {}
     rows, url = read_skills(skills, options, note) if skills else None, with_catalogue(store)
     with closing(open_store(url, create=False)) if url else nullcontext() as opened:

@@ -40,7 +40,7 @@ def command(
     # The log may need the models' answer keys to derive its outcomes. It gets nothing else from their
     # catalogues, or one model would get the other's tags.
     keys = {id_: one.correct_option for model in models for id_, one in model.catalogue.questions.items()}
-    dataset = log.open(
+    dataset = log.expecting(models[0].spec.roles | models[1].spec.roles).open(
         Catalogue({id_: Content(correct_option=key) for id_, key in keys.items() if key is not None})
     )
 

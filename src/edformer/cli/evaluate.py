@@ -25,13 +25,17 @@ def command(
             metavar="URL", help="Use this store's catalogue and learnt difficulties, as its service does."
         ),
     ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Also score each value of this column. Repeatable.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model on a log, starting each learner from an empty history."""
     from edformer.training.evaluate import EvaluateOptions, evaluate_model
     from edformer.training.evaluation.summary import json_summary, text_summary
 
-    folder, result = evaluate_model(model, log, EvaluateOptions(predictions, report, device, backend, store))
+    options = EvaluateOptions(predictions, report, device, backend, store, tuple(by or ()))
+    folder, result = evaluate_model(model, log, options)
     if as_json:
         print_json(json_summary(folder, result))
     else:

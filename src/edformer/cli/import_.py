@@ -16,7 +16,7 @@ def command(
     log: LogFiles,
     store: Annotated[str, Option(envvar="EDFORMER_STORE", help="The store to fill.")] = DEFAULT_STORE,
     model: Annotated[
-        Path | None, Option(help="Also store snapshots of long histories for this model.")
+        Path | None, Option(help="Also read this model's attributes, and store snapshots for it.")
     ] = None,
     lookalikes: Annotated[
         Literal["skip", "add"] | None,
@@ -31,6 +31,7 @@ def command(
     from edformer.state.stores.urls import open_store
 
     folder = read_folder(model) if model else None
+    log = log.expecting(folder.spec.roles if folder else {})
     dataset = log.open(folder.catalogue if folder else None, with_details=True)
     companion, added = backup.companion_of(log.path), 0
     records = backup.parse(companion) if companion.is_file() else {}

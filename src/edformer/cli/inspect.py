@@ -27,13 +27,16 @@ def command(
     log: LogFiles, as_json: Annotated[bool, typer.Option("--json", help="Print JSON only.")] = False
 ) -> None:
     """Check a whole log, and show how it was understood."""
+    from edformer.training.datasets.attribute_survey import AttributeSurvey, described, groups_of
     from edformer.training.datasets.reader import LogReader
     from edformer.training.datasets.source import streamed
     from edformer.training.datasets.summary import Reading, Tally
 
-    source = log.source()
+    source, survey = log.source(), AttributeSurvey()
     with streamed(source, None) as logs:
-        tally = Tally(logs)
+        tally = Tally(map(survey.add, logs))
+    say = source.notes.say
+    inputs = described(survey.attributes(source.roles, say), groups_of(source.catalogue, source.roles, say))
     summary = tally.summary(source.catalogue)
     reading = Reading.of(source) if isinstance(source, LogReader) else None
     if reading:
@@ -42,7 +45,12 @@ def command(
     if as_json:
         print(
             json.dumps(
-                {"reading": reading and asdict(reading), **asdict(summary), "notes": source.notes.said},
+                {
+                    "reading": reading and asdict(reading),
+                    **asdict(summary),
+                    "inputs": inputs,
+                    "notes": source.notes.said,
+                },
                 indent=2,
             )
         )
@@ -50,6 +58,9 @@ def command(
     _print_table(_reading_lines(reading) if reading else [["Format", "a prepared log"]])
     print()
     _print_table(_summary_lines(summary))
+    if inputs:
+        print("\nA model that is trained on this log also reads:")
+        _print_table([[f"  {name}", use] for name, use in inputs.items()])
     print()
     sample = [[event[name] for name in _SAMPLE_COLUMNS] for event in summary.sample]
     _print_table([list(_SAMPLE_COLUMNS.values()), *sample])

@@ -34,6 +34,17 @@ CatalogueColumns = Annotated[
 VerbatimIds = Annotated[
     bool, typer.Option("--verbatim-ids", help="Keep ids as written: 12.0 is then not 12.")
 ]
+Before = Annotated[
+    list[str] | None, _option("An attribute that is known when a question is shown. Repeatable.", "COLUMN")
+]
+After = Annotated[
+    list[str] | None,
+    _option("An attribute of the answer, which only later containers see. Repeatable.", "COLUMN"),
+]
+QuestionAttribute = Annotated[
+    list[str] | None,
+    _option("A column of the log or the catalogue that groups questions. Repeatable.", "COLUMN"),
+]
 
 
 def _log_argument(
@@ -50,6 +61,9 @@ def _log_argument(
             "Name a column, as in learner=Pupil, or leave one out, as in time=. Repeatable.", "FIELD=HEADER"
         ),
     ] = None,
+    before: Before = None,
+    after: After = None,
+    question_attribute: QuestionAttribute = None,
     time_unit: Annotated[TimeUnit | None, _option("The unit of times that are numbers.")] = None,
     elapsed_unit: Annotated[TimeUnit | None, _option("The unit of the time spent on a question.")] = None,
     date_order: Annotated[DateOrder | None, _option("Whether 01/02/2024 has the day or month first.")] = None,
@@ -95,6 +109,9 @@ def _log_argument(
         layout=layout,
         keep_copies=keep_copies,
         file_order=file_order,
+        before=tuple(before or ()),
+        after=tuple(after or ()),
+        question_attribute=tuple(question_attribute or ()),
     )
     return LogFiles(log, questions, lectures, options, skills)
 

@@ -56,7 +56,8 @@ def _play_log(client: "Client", log: LogFiles, size: int, file: Path | None) -> 
     from edformer.model.events import QUESTION, UNKNOWN
     from edformer.training.datasets.predictions import PredictionsFile
 
-    dataset = log.open()
+    roles = client.model()["attribute_roles"]
+    dataset = log.expecting(roles).open()
     outcomes, predicted, count, seconds = [], [], 0, 0.0
     with ExitStack() as stack:
         rows = stack.enter_context(PredictionsFile(file)) if file else None
@@ -64,7 +65,7 @@ def _play_log(client: "Client", log: LogFiles, size: int, file: Path | None) -> 
         for block in blocks(dataset):
             with from_empty_histories(client, block) as played:
                 began = time.perf_counter()
-                served = replay(client, played, size, advance)
+                served = replay(client, played, size, advance, roles)
                 seconds += time.perf_counter() - began
             if rows:
                 rows.add(block, served)

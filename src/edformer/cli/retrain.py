@@ -3,11 +3,13 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from edformer.cli.log_options import After, Before, QuestionAttribute
 from edformer.cli.output import AsJson, print_json
 from edformer.cli.store_options import StoreUrl, stored_edits, stored_histories
 from edformer.cli.train_options import TrainingDevices, trains
 from edformer.state.stores.urls import DEFAULT_STORE
 from edformer.training.datasets.log_files import warn
+from edformer.training.datasets.options import ReadOptions
 
 
 @trains
@@ -16,23 +18,32 @@ def command(
     *,
     store: StoreUrl = DEFAULT_STORE,
     as_json: AsJson = False,
+    before: Before = None,
+    after: After = None,
+    question_attribute: QuestionAttribute = None,
     chosen: dict[str, Any],
     devices: TrainingDevices = "auto",
 ) -> None:
     """Train on the store's histories, and replace the model if the new one is better on recent answers.
 
     The catalogue stays. So does each setting that the model was trained with, unless it is given here.
+    The attributes in the store are read too: a new one as known after the answer, unless --before names it.
     """
     from edformer.model.folder.contents import read_folder
     from edformer.model.folder.destination import check_destination, check_replaceable
     from edformer.training.retraining.retrain import retrain
 
+    flags = ReadOptions(
+        before=tuple(before or ()),
+        after=tuple(after or ()),
+        question_attribute=tuple(question_attribute or ()),
+    )
     folder = read_folder(model)
     check_replaceable(model)
     check_destination(model)
     edits = stored_edits(store)
     with stored_histories(store, edits.applied(folder.catalogue, folder.vocabulary.questions)) as histories:
-        done = retrain(folder, histories, chosen, devices, warn, edits)
+        done = retrain(folder, histories, chosen, devices, warn, edits, flags.roles)
     if as_json:
         print_json(done.to_json())
     elif done.replaced:

@@ -10,6 +10,7 @@ import orjson
 from edformer.client.course import CourseMethods
 from edformer.client.rows import Rows, Time, id_text, plain, plain_rows
 from edformer.errors import EdFormerError
+from edformer.model.attributes import Attributes
 from edformer.model.ids import Id, new_row_id
 from edformer.service.schemas.replies import (
     EventsReply,
@@ -37,6 +38,7 @@ class Test(TypedDict, total=False):
     skills: Iterable[Id] | None
     timestamp: Time | None
     pass_mark: float
+    attributes: Attributes | None
 
 
 def encode(body: dict[str, Any]) -> bytes:
@@ -107,6 +109,7 @@ class Methods(CourseMethods):
         timestamp: Time | None = None,
         prior_question_elapsed_time: float | timedelta | None = None,
         prior_question_had_explanation: bool | None = None,
+        attributes: Attributes | None = None,
     ) -> NextReply:
         """Choose what to ask. Nothing is recorded."""
         body = {
@@ -121,6 +124,7 @@ class Methods(CourseMethods):
             "timestamp": plain(timestamp),
             "prior_question_elapsed_time": plain(prior_question_elapsed_time),
             "prior_question_had_explanation": prior_question_had_explanation,
+            "attributes": attributes,
         }
         return self._post("/next", body)  # type: ignore[no-any-return]
 
@@ -154,6 +158,7 @@ class Methods(CourseMethods):
         skills: Iterable[Id] | None = None,
         timestamp: Time | None = None,
         pass_mark: float = 0.5,
+        attributes: Attributes | None = None,
     ) -> Any:
         """The result that a learner, or each of several, would have in a test. Nothing is recorded."""
         several = isinstance(user_id, Iterable) and not isinstance(user_id, str | bytes)
@@ -163,6 +168,7 @@ class Methods(CourseMethods):
             "skills": _listed(skills),
             "timestamp": plain(timestamp),
             "pass_mark": pass_mark,
+            "attributes": attributes,
         }
         return self._post("/forecast", body)
 
@@ -190,6 +196,7 @@ class Methods(CourseMethods):
         timestamp: Time | None = None,
         prior_question_elapsed_time: float | timedelta | None = None,
         prior_question_had_explanation: bool | None = None,
+        attributes: Attributes | None = None,
     ) -> RankReply:
         """Score questions as if each came next. Nothing is recorded."""
         body = {
@@ -202,6 +209,7 @@ class Methods(CourseMethods):
             "timestamp": plain(timestamp),
             "prior_question_elapsed_time": plain(prior_question_elapsed_time),
             "prior_question_had_explanation": prior_question_had_explanation,
+            "attributes": attributes,
         }
         return self._post("/rank", body)  # type: ignore[no-any-return]
 

@@ -24,7 +24,7 @@ def train(log: Table, out: str | os.PathLike[str], **options: Any) -> Path:
     """Train a model, as `edformer train` does, and give its folder. `--max-steps 9` is `max_steps=9`."""
     from edformer.training.train import train
 
-    for name in "current_gap", "mixed_precision":  # each also has a flag that turns it off
+    for name in "current_gap", "mixed_precision", "trees":  # each also has a flag that turns it off
         if (off := options.pop(f"no_{name}", None)) is not None:
             options[name] = not off
     with _log_files(log, options) as files:
@@ -50,12 +50,13 @@ def _log_files(log: Table, options: dict[str, Any]) -> Iterator[LogFiles]:
     """The log's files, from the options about the log, which it removes. Frames become temporary files."""
     if "columns" in options:
         raise EdFormerError("there is no option 'columns': write column={FIELD: HEADER}")
-    columns, missing = options.pop("column", None) or {}, options.get("missing")
+    columns = options.pop("column", None) or {}
     if not isinstance(columns, Mapping):
         columns = named_columns([columns] if isinstance(columns, str) else columns)
     options["columns"] = {name: header or "" for name, header in columns.items()}
-    if isinstance(missing, str | int | float):
-        options["missing"] = [missing]
+    for name in "missing", "before", "after", "question_attribute", "by":  # flags that can be repeated
+        if isinstance(options.get(name), str | int | float):
+            options[name] = [options[name]]
     tables = {
         name: table
         for name in ("questions", "lectures", "skills")

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from edformer.client.methods import Methods
 from edformer.errors import EdFormerError
-from edformer.model.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, Event, Log, container_starts
+from edformer.model.attributes import Roles, parsed
+from edformer.model.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, Event, Events, Log, container_starts
 from edformer.model.ids import NO_ID, as_id, code_of, id_of
 from edformer.service.schemas.replies import Prediction
 
@@ -98,17 +99,25 @@ def outcomes_of(log: Log, group: Group) -> tuple[list[int | None], list[int | No
 
 
 def replay(
-    service: Methods, log: Log, size: int, on_rows: Callable[[int], None] | None = None
+    service: Methods,
+    log: Log,
+    size: int,
+    on_rows: Callable[[int], None] | None = None,
+    roles: Roles | None = None,
 ) -> NDArray[np.float64]:
     """What the service predicted for each of `log.events`; NaN for lectures.
 
     The rows go verbatim, since the log's reader has already settled what their ids, times and containers are.
+    They take the attributes whose role is "before". The others, and the scores, follow with the outcomes.
     """
     predictions, stream = np.full(len(log.events), np.nan), _new_name()
     outcomes, options, number = list[int | None](), list[int | None](), 0
     for number, group in enumerate(groups_of(log, size)):
+        rows, answers = rows_of(log, group), []
+        if log.details is not None:
+            answers = _with_details(rows, log.events, log.details, group, roles or {})
         reply = service.predict(
-            rows_of(log, group),
+            rows,
             stream=stream,
             group_num=number,
             prior_group_answers_correct=outcomes,
@@ -119,10 +128,27 @@ def replay(
         questions = places[log.events["kind"][places] == QUESTION]
         predictions[questions] = [prediction["answered_correctly"] for prediction in reply["predictions"]]
         outcomes, options = outcomes_of(log, group)
+        if answers:
+            service.feedback(answers)
         if on_rows:
             on_rows(len(group))
     service.feedback(stream=stream, group_num=number, answers_correct=outcomes, responses=options)
     return predictions
+
+
+def _with_details(
+    rows: list[dict[str, Any]], events: Events, details: NDArray[Any], group: Group, roles: Roles
+) -> list[dict[str, Any]]:
+    """Gives each row the attributes that are known before its answer, and returns the answers."""
+    places, answers = [at for _, at in group], []
+    for row, at, attributes in zip(rows, places, parsed(details["attributes"][places]), strict=True):
+        row["attributes"] = {name: value for name, value in attributes.items() if roles.get(name) == "before"}
+        event = Event._make(events[at].tolist())
+        if event.kind == QUESTION and event.outcome != UNKNOWN:
+            answer = {"answered_correctly": event.outcome, "user_answer": _known(event.option)}
+            answer |= {"score": details["score"][at], "attributes": attributes}  # type: ignore[dict-item]
+            answers.append({"user_id": row["user_id"], "row_id": row["row_id"], **answer})
+    return answers
 
 
 def replay_bodies(

@@ -19,7 +19,7 @@ from edformer.errors import EdFormerError
 from edformer.migrations.saved_model_variables import read_variables
 from edformer.migrations.watermarks import WHOLE_IDS
 from edformer.model.features.contexts import NO_CONTEXTS
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.model.folder import files
 from edformer.model.folder.contents import Export
 from edformer.model.folder.watermarks import LogWatermarks, Watermarks

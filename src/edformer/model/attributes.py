@@ -1,13 +1,49 @@
 """An event's attributes: a product's own numbers, text and booleans, by name."""
 
 import math
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 import orjson
 
-MOST_ATTRIBUTES, MOST_BYTES = 32, 2048
+from edformer.model.ids import tidy
 
-Attributes = dict[str, int | float | str | bool]
+MOST_ATTRIBUTES, MOST_BYTES = 32, 2048
+MOST_GROUPS = 4  # attributes of questions that a model reads
+END_TIME = "end_time"
+"""The attribute that says when a step ended, in ms on the clock of its event's time. It is no input."""
+LABEL = "by: "
+"""Begins the name under which a column is read for `evaluate --by`, and so never as an input."""
+
+Value = int | float | str | bool
+Attributes = dict[str, Value]
+Role = Literal["before", "after", "question"]
+"""An attribute is known before its event's answer, or after it, or belongs to a question."""
+Roles = Mapping[str, Role]
+
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+def category_of(value: Value) -> str:
+    """One text for the ways in which files and requests spell a value, such as 1, 1.0, "1" and true."""
+    text = tidy(str(value))
+    return _TRUTHS.get(text.lower(), text)
+
+
+def number_of(value: Value | None) -> float:
+    """NaN for a value that is missing, or is no number."""
+    if value is None:
+        return math.nan
+    try:
+        number = float(category_of(value) if isinstance(value, str) else value)
+    except ValueError:
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def parsed(texts: Iterable[str | None]) -> list[Attributes]:
+    """The attributes of events, from the JSON in their details."""
+    return orjson.loads(f"[{','.join([text or '{}' for text in texts])}]")  # type: ignore[no-any-return]
 
 
 def checked(given: Any) -> Attributes:

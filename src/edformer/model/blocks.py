@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edformer.model.events import QUESTION, Events, Log, container_starts
+from edformer.model.events import QUESTION, Events, Log, blank_details, container_starts
 
 BLOCK_EVENTS = 250_000
 _BATCH_ITEMS = 2000
@@ -31,11 +31,17 @@ def batched(items: Iterable[Item], size_of: Callable[[Item], int], target: int) 
 
 
 def joined(logs: list[Log]) -> Log:
+    details = None
+    if any(log.details is not None for log in logs):
+        details = np.concatenate(
+            [blank_details(log.events) if log.details is None else log.details for log in logs]
+        )
     return Log(
         [learner for log in logs for learner in log.learners],
         np.cumsum(np.concatenate([[0], *(np.diff(log.offsets) for log in logs)]), dtype=np.int64),
         np.concatenate([log.events for log in logs]),
         {code: text for log in logs for code, text in log.names.items()},
+        details,
     )
 
 
@@ -71,10 +77,15 @@ def from_places(log: Log, firsts: NDArray[np.int64]) -> NDArray[np.bool_]:
 
 def beginnings(log: Log, sizes: NDArray[np.int64]) -> Log:
     """The first `sizes[i]` events of each learner `i`. Learners left with none are left out."""
+    return chosen_events(log, ~from_places(log, sizes))
+
+
+def chosen_events(log: Log, chosen: NDArray[np.bool_]) -> Log:
+    """Learners left with none are left out."""
+    sizes = np.diff(np.append(0, chosen.cumsum())[log.offsets])
     learners = [learner for learner, size in zip(log.learners, sizes.tolist(), strict=True) if size]
-    return Log(
-        learners, np.append(0, np.cumsum(sizes[sizes > 0])), log.events[~from_places(log, sizes)], log.names
-    )
+    details = None if log.details is None else log.details[chosen]
+    return Log(learners, np.append(0, np.cumsum(sizes[sizes > 0])), log.events[chosen], log.names, details)
 
 
 def container_of_events(events: Events, offsets: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
-from edformer.model.attributes import Attributes
+from edformer.model.attributes import Attributes, category_of
 
 SkillKind = Literal["tag", "part", "question"]
 
@@ -16,6 +16,11 @@ class Content(NamedTuple):
     title: str | None = None
     retired: bool | None = None  # None: not said, so it is in use
     attributes: Attributes | None = None
+
+    def group(self, attribute: str) -> str | None:
+        """Questions with the same value of an attribute are one group."""
+        value = (self.attributes or {}).get(attribute)
+        return None if value is None else category_of(value)
 
 
 class Skill(NamedTuple):

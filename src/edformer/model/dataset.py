@@ -1,12 +1,13 @@
 """A log of any size, read a block of whole learners at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
+from edformer.model.attributes import Roles
 from edformer.model.blocks import block_ranges, learner_range
 from edformer.model.catalogue import Catalogue
 from edformer.model.events import Log
@@ -39,6 +40,10 @@ class Dataset(Protocol):
         """The grade from which an answer was read as right, if the log has grades."""
 
     @property
+    def roles(self) -> Roles:
+        """The attributes that the user or a model named. Any other of an event is known only after it."""
+
+    @property
     def event_count(self) -> int: ...
 
     @property
@@ -58,6 +63,7 @@ class LoadedDataset:
     block_events: int = 700_000  # with rounding, a block then has about a million events at most
     times_mark_answers: bool = False
     pass_mark: float | None = None
+    roles: Roles = field(default_factory=dict)
 
     @property
     def event_count(self) -> int:

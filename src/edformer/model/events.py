@@ -47,7 +47,7 @@ DETAIL = np.dtype(
         ("user_key", "O"),  # the learner's random key, in hexadecimal, or None
     ]
 )
-"""What a store keeps of an event besides the model's inputs. Exports and imports carry it."""
+"""What a store keeps of an event besides an `Event`. A model may read the score and the attributes."""
 
 
 def blank_details(events: Events) -> NDArray[Any]:
@@ -85,7 +85,7 @@ class Log:
     offsets: NDArray[np.int64]  # learner i has events[offsets[i] : offsets[i + 1]]
     events: Events
     names: dict[int, str]  # the text of every hashed code in `events`
-    details: NDArray[Any] | None = None  # a DETAIL for each event, on its way into or out of a store
+    details: NDArray[Any] | None = None  # a DETAIL for each event, if any has one
 
     def history(self, learner: int) -> Events:
         return self.events[self.offsets[learner] : self.offsets[learner + 1]]

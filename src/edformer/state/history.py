@@ -5,23 +5,27 @@ import struct
 import sys
 from array import array
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
 from edformer.model.events import EVENT, NO_TIME, Event, Events
+from edformer.model.features.attribute_inputs import AttributeInputs
 from edformer.model.ids import FIRST_HASHED, NO_ID
 from edformer.state.elapsed import derive
-from edformer.state.entries import ENTRY, PACKED, Entries, Entry, events_of, taken
+from edformer.state.entries import ENTRY, PACKED, Entries, Entry, Text, events_of, taken
 from edformer.state.lines import Lines
 from edformer.state.order import in_time_order
 
 UNCHANGED = sys.maxsize
 
 _SIZE, _EVENT_SIZE = ENTRY.itemsize, EVENT.itemsize
+_NO_INPUTS = AttributeInputs()
 _FEW = 256  # events
 _CODE, _SERVED, _VERSION = struct.Struct("<q"), struct.Struct("<f"), struct.Struct("15s")
+_SCORE = struct.Struct("<d")
 _AT = {name: place[1] for name, place in (ENTRY.fields or {}).items()}
 
 
@@ -36,6 +40,8 @@ class History:
         """An ENTRY for each number."""
         self.lines = Lines()
         """The line of a `Text` for each number."""
+        self.inputs = _NO_INPUTS
+        """The attributes that the model reads."""
         self._rows, self._highest_row = bytearray(), -1  # the row codes again, since they are searched
         self._order, self._indices = array("i"), array("i")  # from indices to numbers, and back
         self._latest = NO_TIME  # the latest time of any event
@@ -95,6 +101,11 @@ class History:
         parts = [packed[number * _SIZE : number * _SIZE + _EVENT_SIZE] for number in numbers]
         return np.frombuffer(bytearray().join(parts), EVENT)
 
+    def for_scan(self, start: int = 0, stop: int | None = None) -> Events:
+        """Like `events`, with the values of the model's attributes."""
+        events = self.events(start, stop)
+        return self._with_values(events, self._order[start:stop]) if self.inputs.attributes else events
+
     def entries(self, start: int = 0, stop: int | None = None) -> Entries:
         """A copy of the entries with the indices `start:stop`."""
         return taken(self.packed, np.frombuffer(self._order[start:stop], np.int32))
@@ -110,7 +121,7 @@ class History:
 
     def names(self, numbers: Sequence[int]) -> dict[int, str]:
         """The text of every hashed code in the events with these numbers."""
-        texts = orjson.loads(b"[%s]" % b",".join([self.lines[number] or b"[]" for number in numbers]))
+        texts = self._texts(numbers)
         codes = taken(self.packed, numbers)[["row", "content", "container"]].tolist() if any(texts) else ()
         pairs = (
             pair for own, text in zip(codes, texts, strict=False) for pair in zip(own, text, strict=False)
@@ -124,6 +135,8 @@ class History:
             self._has_elapsed = True
         if number < len(self._order):
             PACKED.pack_into(self.packed, number * _SIZE, *entry)
+            if self.inputs.shown and self._shown(line) != self._shown(self.lines[number]):
+                self._added = min(self._added, self._indices[number])  # its own token changes
             self.lines[number] = line
             self._changed = min(self._changed, self._indices[number])
             return
@@ -199,7 +212,22 @@ class History:
             order = later[: later.argmax()].astype(np.int32)
         if self._has_elapsed and math.isnan(event.prior_elapsed):
             event = event._replace(prior_elapsed=derive(np.frombuffer(packed, ENTRY), order, len(order)))
-        return event, events_of(packed, order) if is_late else None
+        return event, self._with_values(events_of(packed, order), order.tolist()) if is_late else None
+
+    def _texts(self, numbers: Sequence[int]) -> list[list[Any]]:
+        """The fields of each event's `Text`, or none."""
+        return orjson.loads(b"[%s]" % b",".join([self.lines[number] or b"[]" for number in numbers]))  # type: ignore[no-any-return]
+
+    def _with_values(self, events: Events, numbers: Sequence[int]) -> Events:
+        if not self.inputs.attributes:
+            return events
+        scores = [_SCORE.unpack_from(self.packed, number * _SIZE + _AT["score"])[0] for number in numbers]
+        return self.inputs.added_to(
+            events, scores, [Text(*text).attributes or {} for text in self._texts(numbers)]
+        )
+
+    def _shown(self, line: bytes) -> list[Any]:
+        return list(map((Text.parse(line).attributes or {}).get, self.inputs.shown))
 
     def _sort(self) -> int:
         """Returns the index of the first event that moved."""

@@ -101,12 +101,13 @@ class Learner:
             self.history = self.history.without(head.void)
             self.begin_again(head.changed)
         self.history.settle()
+        self.history.inputs = self._featuriser.attributes if self._featuriser else before.inputs
         self._unsaved.clear()
         if self.has_scan:
             self._follow_from(before)
         elif self._featuriser:
             base = snapshot.decode(fields, self._featuriser, self.history)
-            self.scan, self.has_scan = RunningScan(self._featuriser, self.history.events, base), True
+            self.scan, self.has_scan = RunningScan(self._featuriser, self.history.for_scan, base), True
         self.version = version
 
     def catch_up(self, version: bytes, head: Head, values: Sequence[bytes | None]) -> bool:
@@ -195,7 +196,7 @@ class Learner:
     def _follow_from(self, before: History) -> None:
         """Moves what was made of the history `before` over to the one that has replaced it."""
         if self._featuriser:
-            self.scan.read = self.history.events
+            self.scan.read = self.history.for_scan
         index = _first_difference(before, self.history)
         self._rewind(index, index)
 
@@ -211,5 +212,6 @@ def _first_difference(one: History, other: History) -> int:
     size = min(len(one), len(other))
     if not size:
         return 0
-    differ = (one.events(0, size).view(np.int64) != other.events(0, size).view(np.int64)).reshape(size, -1)
+    own, others = (history.for_scan(0, size).view(np.int32) for history in (one, other))
+    differ = (own != others).reshape(size, -1)
     return int(differ.any(1).argmax()) if differ.any() else size

@@ -45,5 +45,5 @@ def decode(fields: Fields, featuriser: Featuriser, history: History) -> State | 
 
 def _hash(featuriser: Featuriser, history: History, counted: int) -> bytes:
     """The next event is included, since it must still open a container."""
-    events = history.events(0, counted + 1)
+    events = history.for_scan(0, counted + 1)
     return xxh3_64_digest(events.tobytes() + featuriser.marks(events))

@@ -23,6 +23,7 @@ class EvaluateOptions:
     device: Device = "auto"
     backend: BackendName = "auto"
     store: str | None = None
+    by: tuple[str, ...] = ()
 
 
 def evaluate_model(model: Path, log: LogFiles, options: EvaluateOptions) -> tuple[ModelFolder, Evaluation]:
@@ -30,7 +31,7 @@ def evaluate_model(model: Path, log: LogFiles, options: EvaluateOptions) -> tupl
     if options.store:
         with closing(open_store(options.store, create=False)) as store:
             folder = as_served(folder, store)
-    dataset = log.open(folder.catalogue)
+    dataset = log.expecting(folder.spec.roles, options.by).open(folder.catalogue)
     grown = with_new_questions(folder, dataset.catalogue)
     if added := len(grown.catalogue.questions) - len(folder.catalogue.questions):
         warn(
@@ -38,13 +39,17 @@ def evaluate_model(model: Path, log: LogFiles, options: EvaluateOptions) -> tupl
             "The service does the same once `edformer add-questions` has been given them"
         )
     with ExitStack() as files:
-        rows = files.enter_context(PredictionsFile(options.predictions)) if options.predictions else None
+        rows = (
+            files.enter_context(PredictionsFile(options.predictions, folder.vocabulary.scoring))
+            if options.predictions
+            else None
+        )
         page = (
             (files.enter_context(replacing(options.report)), read_record(folder)) if options.report else None
         )
 
         result = evaluate(
-            Evaluator(grown, options.device, options.backend), dataset, rows.add if rows else None
+            Evaluator(grown, options.device, options.backend), dataset, rows.add if rows else None, options.by
         )
         if page:
             from edformer.training.evaluation.report import report_page

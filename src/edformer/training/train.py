@@ -27,7 +27,7 @@ def train(log: LogFiles, out: Path, settings: TrainSettings, options: RunOptions
     known = base.catalogue if base else None
     if base and log.skills:  # if questions are skills, the file may name one that only the base has met
         known = base.whole_catalogue()
-    dataset, share = log.open(known), settings.validation_share
+    dataset, share = log.expecting(base.spec.roles if base else {}).open(known), settings.validation_share
     if dataset.times_mark_answers and settings.current_gap is None:
         settings = replace(settings, current_gap=False)
     data = (

@@ -8,6 +8,7 @@ from edformer.model.catalogue import Content
 from edformer.model.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, blank_events, container_starts
 from edformer.model.features import inputs as t
 from edformer.model.features.featuriser import FeatureSettings, Featuriser
+from edformer.model.features.own_inputs import specification
 from edformer.model.features.running import RunningScan
 from edformer.model.features.window import WindowRule
 from edformer.model.ids import NO_ID
@@ -16,7 +17,7 @@ from edformer.training.fit.data.split import split_learners
 from edformer.training.fit.items.statistics import item_statistics
 from edformer.training.fit.measures import Measures
 
-SPEC = t.specification()
+SPEC = specification()
 DATASET = simulate(20, 3000, seed=0, questions=60)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import edformer
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.model.folder.contents import read_folder
 from tests.harness.paths import FIXTURES, ROOT
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 
 RULE = specification(1).window
 

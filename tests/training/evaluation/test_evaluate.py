@@ -6,7 +6,7 @@ import pytest
 
 from edformer.model.backends.tensorflow.signatures import load_signatures
 from edformer.model.events import QUESTION, UNKNOWN, Log, container_starts
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.training.datasets.source import open_log
 from edformer.training.evaluation.evaluate import evaluate
 

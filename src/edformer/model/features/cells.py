@@ -11,7 +11,7 @@ from edformer.model.features.compiled import allocating, cached, compiled
 
 CELL = np.dtype(
     [
-        ("key", "<i8"),  # a question's id code, or the negative `key_of` of anything else
+        ("key", "<i8"),  # a question's code, a hash from `own_inputs`, or else the negative `key_of`
         ("time", "<i8"),  # of the last event counted
         ("last", "<i4"),  # 1 + that event's index in the learner's history, negated if its answer was wrong
         ("count", "<f4"),
@@ -43,10 +43,12 @@ MISTAKES = 10  # how often an option was chosen and wrong. Index 0 counts all op
 IGNORED = 11  # events that the model is not told of
 TREND = 12  # see `add_value`
 EARLIER = 13  # see `earlier_key`
+ATTRIBUTE = 14  # follows one slot of an attribute, as a TREND does
 EARLIER_ANSWERS = 12
 TRENDS = "repeat", "repeat_distance", "expected", "selection", "container_size", "elapsed", "gap"
 REPEAT, REPEAT_DISTANCE, EXPECTED, SELECTION, CONTAINER_SIZE, ELAPSED, GAP = range(len(TRENDS))
 FIXED_CELLS = 6 + ATTEMPTS + len(TRENDS) + EARLIER_ANSWERS  # cells of no part, tag, option or question
+LARGEST_KEY = (1 << 63) - 1
 EMPTY = 0  # the row that stands for every cell that a table lacks
 
 
@@ -76,7 +78,7 @@ def new_index(rows: int) -> Index:
 
 @cached
 def new_table(cells: Cells, room: int, questions: bool) -> tuple[Cells, Index]:
-    """A copy of `cells` with room for more. Without `questions`, their cells are left out."""
+    """A copy of `cells` with room for more. Without `questions`, only those with negative keys are kept."""
     count = 0
     for cell in cells:
         count += questions or cell.key < 0
@@ -103,6 +105,17 @@ def find_or_add(table: Cells, index: Index, key: int) -> int:
         index[-1] += 1
         clear(table[index[at]], key)
     return index[at]  # type: ignore[no-any-return]
+
+
+@compiled
+def fetch(table: Cells, index: Index, key: int, source: tuple[Cells, Index]) -> int:
+    """The row of a cell, which is first copied from `source` if only that has it."""
+    row = find(table, index, key)
+    other = find(source[0], source[1], key) if row == EMPTY else EMPTY
+    if other != EMPTY:
+        row = find_or_add(table, index, key)
+        table[row] = source[0][other]
+    return row
 
 
 @compiled

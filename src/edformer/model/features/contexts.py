@@ -29,11 +29,11 @@ def context_key(kind: int, subject: float, other: float, state: float) -> int:
     """`subject` and `other` are questions or skills: ids below 2**24, of which 0 is unknown."""
     if not (subject and other):
         return NO_KEY
-    return _mix(_mix(kind << 48 | int(subject) << 24 | int(other)) + int(state))
+    return mix(mix(kind << 48 | int(subject) << 24 | int(other)) + int(state))
 
 
 @compiled
-def _mix(value: int) -> int:
+def mix(value: int) -> int:
     """A one-to-one scrambling of 64 bits, with SplitMix64's constants."""
     bits = np.uint64(value)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -14,10 +14,12 @@ from edformer.errors import EdFormerError
 from edformer.model.catalogue import Catalogue
 from edformer.model.events import Events, blank_events
 from edformer.model.features import scan
+from edformer.model.features.attribute_inputs import AttributeInputs, without_values
 from edformer.model.features.cells import CELL
 from edformer.model.features.contexts import CONTEXT, NO_CONTEXTS, Contexts
-from edformer.model.features.inputs import COLUMNS, CONTEXTS, PLACES
+from edformer.model.features.inputs import COLUMNS, CONTEXTS
 from edformer.model.features.items import item_table
+from edformer.model.features.own_inputs import own_columns, sizes_of
 from edformer.model.features.scan import State
 from edformer.model.features.specification import Specification, Tokens
 from edformer.model.features.tags import TagSets
@@ -70,12 +72,18 @@ class Featuriser:
             sum(signal for signal in seen if not seen[signal]),
             contexts,
             scan.index_of(contexts, 1),
+            sizes_of(spec),
         )
         self._questions = frozenset(key for key in items["key"][2:].tolist() if key >= 0)
-        self._columns = None if spec.columns == tuple(COLUMNS) else [PLACES[one.name] for one in spec.columns]
+        places = {one: at for at, one in enumerate([*COLUMNS, *own_columns(spec.attributes, spec.groups)])}
+        self._columns = (
+            None if spec.columns == tuple(places) else np.array([places[one] for one in spec.columns])
+        )
+        self.attributes = AttributeInputs(spec.attributes)
+        """Events must pass through this before they are made into tokens."""
 
         self.spec, self.settings, self.tag_sets = spec, settings, tag_sets
-        rule = spec.version, spec.window.length, spec.window.stride, str(CELL.descr)
+        rule = spec.version, spec.window.length, spec.window.stride, str(CELL.descr), *spec.attributes
         self.stamp = blake2b(repr((rule, self._items[3:7])).encode(), digest_size=8).digest()
         """A scan's state suits any featuriser with the same stamp, and the same `marks` for its events."""
         self.serial = 0
@@ -105,7 +113,7 @@ class Featuriser:
         return 0 if serial > self.serial else int(changed.argmax()) if changed.any() else None
 
     def marks(self, events: Events) -> bytes:
-        return self._items.items["mark"][scan.rows_of(*self._items[:2], events)].tobytes()
+        return self._items.items["mark"][scan.rows_of(*self._items[:2], without_values(events))].tobytes()
 
     def easiness(self, questions: NDArray[np.int64]) -> NDArray[np.float32]:
         return self._items.items["easiness"][self._rows(questions)]
@@ -141,7 +149,7 @@ class Featuriser:
     def context_keys(self, events: Events) -> NDArray[np.int64]:
         """[events, contexts]: the keys that the tokens of a whole history look up."""
         keys = np.zeros((len(events), CONTEXTS), np.int64)
-        scan.scan(self._items, State(), events, np.arange(len(events)), keys=keys)
+        scan.scan(self._items._replace(sizes=(0, 0, 0)), State(), events, np.arange(len(events)), keys=keys)
         return keys
 
     def scan(

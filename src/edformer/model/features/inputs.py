@@ -1,7 +1,7 @@
 """Every input that a model can have: its name, the specification that brought it, and how it is computed.
 
 Each constant below is a column's place in the row that `write_inputs` fills. A model's tokens are those
-columns of that row which its specification names.
+columns of that row which its specification names. Specification 3 adds those of `own_inputs`.
 """
 
 from typing import Any
@@ -14,11 +14,11 @@ from edformer.model.features import cells as c
 from edformer.model.features.cells import ATTEMPTS, Cells, Index, events_since, find, key_of, seconds_between
 from edformer.model.features.compiled import compiled
 from edformer.model.features.contexts import Contexts, context_key, effect_of
-from edformer.model.features.specification import KINDS, Column, Kind, Specification, Tokens
+from edformer.model.features.specification import Column, Kind, Tokens
 from edformer.model.features.window import WindowRule
 
 _USUAL = WindowRule(length=128, stride=64)
-WINDOWS = {1: _USUAL, 2: _USUAL}
+WINDOWS = {1: _USUAL, 2: _USUAL, 3: _USUAL}
 """The window rule of each version of the specification. Training uses the last."""
 
 COLUMNS: dict[Column, int] = {}
@@ -35,12 +35,6 @@ def _numbered(pattern: str, count: int) -> list[str]:
     return [pattern.format(number) for number in range(1, count + 1)]
 
 
-def specification(version: int = max(WINDOWS)) -> Specification:
-    columns = [column for column, since in COLUMNS.items() if since <= version]
-    columns.sort(key=lambda column: KINDS.index(column.kind))
-    return Specification(version, WINDOWS[version], tuple(columns))
-
-
 # A learner's answers are counted at six levels: all of them, and those that share this event's part, correct
 # option, kind of attempt, question or tags. A residual is an outcome minus what the easiness expected.
 _LEVELS = "overall", "part", "option", "attempt", "question", "tags"
@@ -55,6 +49,8 @@ _TIMINGS = "interval", "last_hour", "last_days"
 _INTERVAL, _LAST_HOUR, _LAST_DAYS = range(len(_TIMINGS))
 _PATTERNS = "recent", "streak", "expected"
 _RECENT, _STREAK, _EXPECTED = range(len(_PATTERNS))
+# What `write_record` fills, in this order.
+RECORD_COUNTS, RECORD_RATIOS = _COUNTS + _TIMINGS, _RATIOS[:_RATING] + _PATTERNS
 _PRODUCTS = [  # products of two inputs, which a linear model cannot make for itself
     ("overall.ability", "discrimination"),
     ("rating", "discrimination"),
@@ -111,7 +107,9 @@ ATTEMPT_ABILITIES = _add("ratio", *_numbered("attempt_{}.ability", ATTEMPTS))
 RECALLED_RESIDUALS = _add("ratio", *_numbered("recalled_{}.residual", RECALLED))
 HAS_ELAPSED = _add("ratio", "has_elapsed")
 HAS_GAP = _add("ratio", "has_gap")
-SKILL_EASINESS = _add("ratio", "skill_easiness", since=2, encoder=True)  # what its part and tags suggest
+SKILL_EASINESS = _add(
+    "ratio", "skill_easiness", since=2, encoder=True
+)  # what its part, tags and groups suggest
 SELECTION = _add("ratio", "selection", since=2, encoder=True)  # how able those are who get this question
 ELO = _add("ratio", "elo", since=2)  # the easiness and the rating: a first prediction, as a logit
 PRODUCTS = _add("ratio", *(f"{one}.by.{other}" for one, other in _PRODUCTS), since=2)
@@ -176,7 +174,7 @@ def write_inputs(
     if current_gap and gap >= 0:
         row[HAS_GAP], row[GAP] = 1, gap
 
-    now = time if current_gap else clock.time
+    now = time_shown(table, index, time, current_gap)
     keys = (
         key_of(c.OVERALL, 0),
         key_of(c.PART, item.part),
@@ -293,30 +291,50 @@ def _write_course(row: Tokens, item: Any, table: Cells, index: Index) -> None:
 
 
 @compiled
+def time_shown(table: Cells, index: Index, time: int, current_gap: bool) -> int:
+    """The time that a token takes for the present: its container's, or else that of the one before."""
+    return time if current_gap else table[find(table, index, key_of(c.CLOCK, 0))].time
+
+
+@compiled
+def write_record(row: Tokens, first: int, cell: Any, at: int, now: int) -> None:
+    """Fills the columns from `first` on with all that one more level shows, except a rating."""
+    if cell.count > 0:
+        ratios = first + len(RECORD_COUNTS)
+        _write_sums(row, first, ratios, cell, 1.0, at, now)
+        _write_details(row, first + len(_COUNTS), ratios + _RATING, cell, 1.0, now)
+
+
+@compiled
 def _write_level(row: Tokens, level: int, cell: Any, weight: float, at: int, now: int) -> None:
     if cell.count > 0:
-        counts, ratios = LEVEL_COUNTS + level * len(_COUNTS), LEVEL_RATIOS + level * len(_RATIOS)
-        row[counts + _ANSWERED] += weight * cell.count
-        row[counts + _CORRECT] += weight * cell.correct
-        row[counts + _EVENTS_SINCE] += weight * events_since(cell, at)
-        row[counts + _TIME_SINCE] += weight * max(seconds_between(cell.time, now), 0.0)
-        row[ratios + _SEEN] += weight
-        row[ratios + _ACCURACY] += weight * (2 * cell.correct - cell.count) / (cell.count + 2)
-        row[ratios + _RESIDUAL] += weight * cell.residual / (abs(cell.residual) + 4)
-        row[ratios + _ABILITY] += weight * _ability(cell)
-        row[ratios + _FAST] += weight * 3 * cell.fast
-        row[ratios + _SLOW] += weight * 6 * cell.slow
-        row[ratios + _LAST_OUTCOME] += weight * np.sign(cell.last)
+        ratios = LEVEL_RATIOS + level * len(_RATIOS)
+        _write_sums(row, LEVEL_COUNTS + level * len(_COUNTS), ratios, cell, weight, at, now)
         row[ratios + _RATING] += weight * cell.rating
         row[RATING] += weight * cell.rating
         for k in range(len(_DETAILED)):
             if _DETAILED[k] == level:
-                _write_details(row, k, cell, weight, now)
+                timings, patterns = LEVEL_TIMINGS + k * len(_TIMINGS), LEVEL_PATTERNS + k * len(_PATTERNS)
+                _write_details(row, timings, patterns, cell, weight, now)
 
 
 @compiled
-def _write_details(row: Tokens, number: int, cell: Any, weight: float, now: int) -> None:
-    timings, patterns = LEVEL_TIMINGS + number * len(_TIMINGS), LEVEL_PATTERNS + number * len(_PATTERNS)
+def _write_sums(row: Tokens, counts: int, ratios: int, cell: Any, weight: float, at: int, now: int) -> None:
+    row[counts + _ANSWERED] += weight * cell.count
+    row[counts + _CORRECT] += weight * cell.correct
+    row[counts + _EVENTS_SINCE] += weight * events_since(cell, at)
+    row[counts + _TIME_SINCE] += weight * max(seconds_between(cell.time, now), 0.0)
+    row[ratios + _SEEN] += weight
+    row[ratios + _ACCURACY] += weight * (2 * cell.correct - cell.count) / (cell.count + 2)
+    row[ratios + _RESIDUAL] += weight * cell.residual / (abs(cell.residual) + 4)
+    row[ratios + _ABILITY] += weight * _ability(cell)
+    row[ratios + _FAST] += weight * 3 * cell.fast
+    row[ratios + _SLOW] += weight * 6 * cell.slow
+    row[ratios + _LAST_OUTCOME] += weight * np.sign(cell.last)
+
+
+@compiled
+def _write_details(row: Tokens, timings: int, patterns: int, cell: Any, weight: float, now: int) -> None:
     length = c.streak(cell)
     row[patterns + _RECENT] += weight * c.recent_outcomes(cell)
     row[patterns + _STREAK] += weight * length / (abs(length) + 4)

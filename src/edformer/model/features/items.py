@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from edformer.model.attributes import MOST_GROUPS
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.events import LECTURE, QUESTION
+from edformer.model.features.cells import LARGEST_KEY
 from edformer.model.features.inputs import FIRST_CONTENT, UNKNOWN_LECTURE, UNKNOWN_QUESTION
 from edformer.model.features.scan import ITEM
 from edformer.model.features.tags import TagSets
@@ -18,6 +20,7 @@ from edformer.model.features.vocabulary import Vocabulary
 from edformer.model.ids import code_of
 
 _SKILLS = 1 << 23  # the hashes start here, above the rows of questions that are their own skill
+_NO_GROUPS = (0,) * MOST_GROUPS
 
 
 def item_table(
@@ -37,9 +40,14 @@ def item_table(
         skill = _SKILLS + xxh3_64_intdigest(np.array(names, "<i4").tobytes()) % _SKILLS if rows or row else 0
         return row, rows, skill, skill_easiness(vocabulary, row, rows)
 
-    def item(kind: int, id_: str | None, content: Content) -> tuple[tuple[float, ...], tuple[int, ...]]:
+    def item(kind: int, id_: str | None, content: Content) -> tuple[tuple[Any, ...], tuple[int, ...]]:
         part, own_tags, skill, easiness = placed(content.part, content.tags)
-        number = questions.get(id_ or "")
+        number, groups = questions.get(id_ or ""), _NO_GROUPS
+        if vocabulary.group_effects:
+            easiness, groups = (
+                easiness + vocabulary.effect_of_groups(content),
+                _group_keys(vocabulary, content),
+            )
         if kind == LECTURE:
             row, figures = lectures.get(id_ or "", UNKNOWN_LECTURE), (0.0, 0.0, 0.0, 0)
         elif number is not None and (vocabulary.support[number] or vocabulary.embeds_unanswered):
@@ -54,8 +62,8 @@ def item_table(
         right = content.correct_option
         option = right + 1 if right is not None and right < vocabulary.options else 0
         fields = row, part, option, *figures, skill or row, easiness
-        mark = xxh3_64_intdigest(array("d", [*fields, *own_tags]))
-        return (key, *fields[:3], 0, 0, 0, *fields[3:], 0, mark, 0), own_tags
+        mark = xxh3_64_intdigest(array("d", [*fields, *own_tags, *filter(None, groups)]))
+        return (key, *fields[:3], 0, 0, 0, *fields[3:], 0, groups, mark, 0), own_tags
 
     if only is None:
         kinds = (QUESTION, questions, catalogue.questions), (LECTURE, lectures, catalogue.lectures)
@@ -72,6 +80,13 @@ def item_table(
     items["first_tag"], items["tag_count"] = tag_sets.starts[items["tags"]], tag_sets.counts[items["tags"]]
     items["expected"] = 1 / (1 + np.exp(-items["easiness"].astype(np.float64)))
     return items, tag_sets
+
+
+def _group_keys(vocabulary: Vocabulary, content: Content) -> tuple[int, ...]:
+    """They are hashes, so that a learner has a record even in a group that training never met."""
+    pairs = ((name, content.group(name)) for name in vocabulary.group_effects)
+    keys = (0 if pair[1] is None else xxh3_64_intdigest(repr(pair).encode()) & LARGEST_KEY for pair in pairs)
+    return (*keys, *_NO_GROUPS)[:MOST_GROUPS]
 
 
 def skill_easiness(vocabulary: Vocabulary, part: int, tags: tuple[int, ...]) -> float:

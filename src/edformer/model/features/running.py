@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edformer.model.events import EVENT, Events
+from edformer.model.events import Events
 from edformer.model.features.featuriser import Featuriser
 from edformer.model.features.scan import State
 from edformer.model.features.specification import Tokens
@@ -20,7 +20,7 @@ class RunningScan:
 
     `base` has every cell, and stays a stride before the window, so that a window can be made again and a
     recent event can change without going back to the beginning. The head is at the last container. It copies
-    a question's cell from the base when it needs one, so it stays small however long the history is.
+    a question's cells from the base when it needs one, so it stays small however long the history is.
     """
 
     __slots__ = "_head", "_target", "base", "cached", "featuriser", "read", "work"
@@ -61,7 +61,7 @@ class RunningScan:
         """The token that each candidate would have as the next event after `size`, in a new container."""
         head = self._head_before(size, size)
         events = self.read(head.first_needed, size).tobytes() + candidates.tobytes()  # NumPy joins slowly
-        joined = np.frombuffer(bytearray(events), EVENT)
+        joined = np.frombuffer(bytearray(events), candidates.dtype)
         wanted = np.arange(size, size + len(candidates))
         return self.featuriser.scan(State(head.cells, head.cursor), joined, wanted, self.base, len(wanted))
 

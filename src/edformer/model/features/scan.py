@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edformer.model.attributes import MOST_GROUPS
 from edformer.model.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, Events, blank_events
 from edformer.model.features import cells as c
+from edformer.model.features.attribute_inputs import VALUES, without_values
 from edformer.model.features.cells import (
     CELL,
     Cells,
     Index,
     attempt_kind,
+    fetch,
     find,
     find_or_add,
     key_of,
@@ -25,12 +28,21 @@ from edformer.model.features.compiled import allocating, cached, compiled, unloc
 from edformer.model.features.contexts import Contexts
 from edformer.model.features.counting import count_container, count_event
 from edformer.model.features.inputs import (
-    COLUMNS,
     CONTEXTS,
     RECALLED,
+    time_shown,
     write_contexts,
     write_inputs,
     write_previous,
+)
+from edformer.model.features.own_inputs import (
+    Sizes,
+    Values,
+    count_own,
+    fetch_own,
+    own_cells,
+    row_width,
+    write_own,
 )
 from edformer.model.features.specification import Tokens
 from edformer.model.ids import NO_ID
@@ -51,6 +63,7 @@ ITEM = np.dtype(
         ("skill", "<i4"),  # a hash of its tags, or else of its part, or else of itself
         ("skill_easiness", "<f4"),
         ("expected", "<f4"),
+        ("groups", "<i8", (MOST_GROUPS,)),  # the keys of its groups' cells, or 0
         ("mark", "<u8"),  # a hash of all that it adds to a token or a cell
         ("since", "<i8"),  # the serial number of the featuriser that first had this mark
     ]
@@ -60,7 +73,7 @@ ITEM = np.dtype(
 TIMES, ELAPSED, EXPLANATIONS, LECTURES = 1, 2, 4, 8
 """Signals that a model may ignore."""
 
-_WIDTH = len(COLUMNS)
+_NO_VALUES = np.zeros((1, 1), np.float32)
 _NO_CELLS, _NO_KEYS = np.empty(0, CELL), np.empty((0, CONTEXTS), np.int64)
 _SPARE_CELLS = 96
 _WORTH_UNLOCKING = 256  # events; for fewer, giving up the GIL and getting it back costs more than the scan
@@ -78,6 +91,7 @@ class Items(NamedTuple):
     ignored: int  # the sum of the flags above for the signals that the model's training log lacked
     contexts: Contexts  # row 0 stands for any context that is missing
     context_index: Index
+    sizes: Sizes
 
 
 class State:
@@ -122,10 +136,14 @@ def scan(
     Every container but the last is counted, since that one may go on or get its outcomes. The last
     `candidates` of the events are each treated as the next event, in a new container. A question's cell that
     the state lacks is taken from `source`. The tokens' context keys are left in `keys`, if that is given.
+    For a model with attributes, the events must have their VALUES.
     """
-    out, source = np.zeros((len(wanted), _WIDTH), np.float32), source or state
+    out, source = np.zeros((len(wanted), row_width(items.sizes)), np.float32), source or state
     run = _scan_unlocked if len(events) > _WORTH_UNLOCKING else _scan_locked
-    work = state.cursor, events, len(events) - candidates, wanted, out, keys
+    values = _NO_VALUES
+    if items.sizes[0] or items.sizes[1]:
+        events, values = without_values(events), events[VALUES].copy()
+    work = state.cursor, events, values, len(events) - candidates, wanted, out, keys
     while room := run(*items, state.table, state.index, source.table, source.index, *work):
         state.resize(room)
     state.first_needed, _, state.counted = state.cursor.tolist()
@@ -143,12 +161,14 @@ def _scan(
     ignored: int,
     contexts: Contexts,
     context_index: Index,
+    sizes: Sizes,
     table: Cells,
     index: Index,
     source: Cells,
     source_index: Index,
     cursor: NDArray[np.int64],
     given: Events,
+    values: Values,  # a row for each event, or just one if the model has no attributes
     history: int,  # the events from here on are candidates
     wanted: NDArray[np.int64],
     out: Tokens,
@@ -157,9 +177,11 @@ def _scan(
     """Returns 0, or else how many more cells the table must have room for. Nothing is changed then."""
     known, tag_count = _look_up(items, item_index, given)
     room = len(given) + c.FIXED_CELLS + min(most_cells, 3 * history + 2 * tag_count)
+    room += own_cells(sizes, len(given), tag_count)
     if index[-1] + room > len(table):
         return room
     events, lectures = given.copy(), not ignored & LECTURES
+    has_own, last_values = sum(sizes) > 0, len(values) - 1
     _blank(events, ignored)
     if not len(keys):
         keys = np.zeros((len(wanted), CONTEXTS), np.int64)
@@ -176,16 +198,23 @@ def _scan(
         skipped = int(table[find(table, index, key_of(c.IGNORED, 0))].count)
         for i in range(first, stop):
             event, item, at = events[i], items[known[i]], offset + min(i, history) - skipped
-            cell = _cell_of(event, table, index, source, source_index)
+            tags, cell = tag_rows[item.first_tag : item.first_tag + item.tag_count], c.EMPTY
+            if event.kind == QUESTION:
+                cell = fetch(table, index, event.content, (source, source_index))
+                if has_own:
+                    fetch_own(sizes, event, item, tags, table, index, (source, source_index))
             attempts[i] = attempt_kind(table[cell], at)
             if made < len(wanted) and wanted[made] == offset + i:
-                tags, row = tag_rows[item.first_tag : item.first_tag + item.tag_count], out[made]
+                row = out[made]
                 write_inputs(
                     row, event, item, tags, at, i - first, attempts[i], table, index, time, current_gap
                 )
                 write_previous(row, events[before:end], items, known[before:end], options, lectures)
                 if event.kind == QUESTION:
                     write_contexts(row, keys[made], table, index, contexts, context_index)
+                    if has_own:
+                        own, now = values[min(i, last_values)], time_shown(table, index, time, current_gap)
+                        write_own(row, sizes, event, own, item, tags, table, index, at, now)
                 made += 1
 
         if first < history and stop < len(events):
@@ -197,6 +226,11 @@ def _scan(
                 tags = tag_rows[item.first_tag : item.first_tag + item.tag_count]
                 at = offset + i - int(table[find(table, index, key_of(c.IGNORED, 0))].count)
                 count_event(table, index, events[i], item, tags, attempts[i], at, time, options)
+                if has_own:
+                    own = values[min(i, last_values)]
+                    count_own(
+                        table, index, sizes, events[i], own, item, tags, at, time, events[stop], current_gap
+                    )
             if lectures or _has_question(events[max(first, stop - RECALLED) : stop]):
                 count_container(table, index, stop - first, time)
                 before, end = max(first, stop - RECALLED), stop
@@ -213,19 +247,6 @@ def _scan_unlocked(*arguments: Any) -> int:
 @cached
 def _scan_locked(*arguments: Any) -> int:
     return _scan(*arguments)
-
-
-@compiled
-def _cell_of(event: Any, table: Cells, index: Index, source: Cells, source_index: Index) -> int:
-    """The row of a question's cell, which is first copied from `source` if only that has it."""
-    if event.kind != QUESTION:
-        return c.EMPTY
-    row = find(table, index, event.content)
-    other = find(source, source_index, event.content) if row == c.EMPTY else c.EMPTY
-    if other != c.EMPTY:
-        row = find_or_add(table, index, event.content)
-        table[row] = source[other]
-    return row
 
 
 @cached
@@ -245,6 +266,7 @@ def rows_of(items: NDArray[Any], index: Index, events: Events) -> NDArray[np.int
 
 def warm(items: Items) -> None:
     """Compiles the scan, or reads it from Numba's cache."""
+    items = items._replace(sizes=(0, 0, 0))
     for count in 0, _WORTH_UNLOCKING + 1:
         scan(items, State(), blank_events(count), np.arange(0))
     rows_of(items.items, items.item_index, blank_events(0))

@@ -7,6 +7,8 @@ from typing import Any, Literal, Self, TypeVar, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from edformer.model.attributes import Role
+from edformer.model.features.attribute_inputs import Attribute
 from edformer.model.features.window import WindowRule
 
 Tokens = NDArray[np.float32]
@@ -38,11 +40,23 @@ class Specification:
     version: int
     window: WindowRule
     columns: tuple[Column, ...]  # in the order of KINDS
+    attributes: tuple[Attribute, ...] = ()  # those that are known before the answer come first
+    groups: tuple[str, ...] = ()  # the attributes by which questions are grouped
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         columns = tuple(Column(**column) for column in data["columns"])
-        return cls(data["version"], WindowRule(**data["window"]), columns)
+        attributes = tuple(map(Attribute.from_json, data.get("attributes", ())))
+        return cls(
+            data["version"], WindowRule(**data["window"]), columns, attributes, tuple(data.get("groups", ()))
+        )
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        roles: dict[str, Role] = dict.fromkeys(self.groups, "question")
+        return roles | {
+            one.name: "before" if one.before else "after" for one in self.attributes if one.name is not None
+        }
 
     def index(self, name: str) -> int:
         """The column's place in a token."""

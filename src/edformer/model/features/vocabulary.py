@@ -1,7 +1,10 @@
 """What a model learnt to tell apart, and how hard it found each question."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple, Self
+
+from edformer.model.catalogue import Content
+from edformer.model.scoring import Scoring
 
 
 class Figures(NamedTuple):
@@ -35,6 +38,13 @@ class Vocabulary:
     remeasured: dict[str, Figures] = field(default_factory=dict)
     # Whether a question that training listed, but saw no answer to, still uses its own embedding.
     embeds_unanswered: bool = False
+    # By attribute of questions, and by its value: what that group adds to the default.
+    group_effects: dict[str, dict[str, float]] = field(default_factory=dict)
+    scoring: Scoring | None = None  # if the model was trained on scores
+
+    def effect_of_groups(self, content: Content) -> float:
+        groups = ((effects, content.group(name)) for name, effects in self.group_effects.items())
+        return sum(effects.get(value, 0.0) for effects, value in groups if value is not None)
 
     def figures_at(self, number: int) -> Figures:
         """Those that training measured."""
@@ -49,9 +59,11 @@ class Vocabulary:
         return self.trained_figures() | self.remeasured
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"remeasured": {id_: tuple(one) for id_, one in self.remeasured.items()}}
+        remeasured = {id_: tuple(one) for id_, one in self.remeasured.items()}
+        return vars(self) | {"remeasured": remeasured, "scoring": self.scoring and asdict(self.scoring)}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
         remeasured = {id_: Figures(*one) for id_, one in data.get("remeasured", {}).items()}
-        return replace(cls(**data), remeasured=remeasured)
+        scoring = Scoring(**data["scoring"]) if data.get("scoring") else None
+        return replace(cls(**data), remeasured=remeasured, scoring=scoring)

@@ -11,10 +11,12 @@ import numpy as np
 import orjson
 
 from edformer.errors import EdFormerError, NewerFormat
+from edformer.model.attributes import MOST_GROUPS
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.features.contexts import CONTEXT, NO_CONTEXTS, Contexts
 from edformer.model.features.featuriser import FeatureSettings, Featuriser
-from edformer.model.features.inputs import WINDOWS, specification
+from edformer.model.features.inputs import WINDOWS
+from edformer.model.features.own_inputs import specification
 from edformer.model.features.specification import Specification
 from edformer.model.features.vocabulary import Vocabulary
 from edformer.model.folder.files import (
@@ -127,7 +129,9 @@ def _specification(config: dict[str, Any], path: Path) -> Specification:
     if version > max(WINDOWS):
         raise NewerFormat(f"the input specification of the model in {path}", version, max(WINDOWS))
     spec = Specification.from_json(config["inputs"])
-    if spec.columns != specification(version).columns or not 0 < spec.window.stride <= spec.window.length:
+    fits = replace(specification(version, spec.attributes, spec.groups), window=spec.window) == spec
+    fits &= all(len(one.slots) == len(one.means) == len(one.deviations) for one in spec.attributes)
+    if not (fits and len(spec.groups) <= MOST_GROUPS and 0 < spec.window.stride <= spec.window.length):
         raise EdFormerError(
             f"{path / CONFIG} is damaged: its inputs are not those of specification {version}"
         )

@@ -72,4 +72,5 @@ class Edition:
 
     def suggested(self, content: Content) -> float:
         tags = tuple(self._tags[tag] for tag in dict.fromkeys(content.tags) if tag in self._tags)
-        return skill_easiness(self.own.vocabulary, self._parts.get(content.part or "", 0), tags)
+        vocabulary, part = self.own.vocabulary, self._parts.get(content.part or "", 0)
+        return skill_easiness(vocabulary, part, tags) + vocabulary.effect_of_groups(content)

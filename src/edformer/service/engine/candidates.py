@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edformer.model.attributes import Attributes
 from edformer.model.backends.runner import Runner
 from edformer.model.events import EVENT, Event, Events
 from edformer.model.features.featuriser import Featuriser
@@ -15,16 +17,22 @@ from edformer.state.learner import Learner
 Codes = Sequence[int] | NDArray[np.int64]
 
 
-class CandidateScorer:
-    """Scores candidates after the first `size` events of a scan, with the times that `moment` has."""
+class Moment(NamedTuple):
+    """What is known of a question that might come next, whichever it is."""
 
-    def __init__(self, runner: Runner, scan: RunningScan, size: int, moment: Event) -> None:
+    event: Event  # with its times
+    attributes: Attributes | None = None
+
+
+class CandidateScorer:
+    """Scores candidates after the first `size` events of a scan."""
+
+    def __init__(self, runner: Runner, scan: RunningScan, size: int, moment: Moment) -> None:
         self._runner, self._scan, self._size, self._moment = runner, scan, size, moment
 
     def chances(self, codes: Codes) -> NDArray[np.float64]:
-        return self.chances_of(candidates_at(self._moment, codes))
-
-    def chances_of(self, candidates: Events) -> NDArray[np.float64]:
+        candidates = candidates_at(self._moment.event, codes)
+        candidates = self._scan.featuriser.attributes.alike(candidates, self._moment.attributes)
         step, chances = self._runner.candidates_at_once, np.empty(len(candidates))
         for first in range(0, len(candidates), step):
             some = candidates[first : first + step]
@@ -32,12 +40,17 @@ class CandidateScorer:
         return chances
 
 
+def as_next(learner: Learner, moment: Moment) -> tuple[Moment, Events | None]:
+    event, earlier = learner.checked().history.as_next(moment.event)
+    return Moment(event, moment.attributes), earlier
+
+
 @contextmanager
 def scorer_for(
-    featuriser: Featuriser, runner: Runner, learner: Learner, moment: Event
+    featuriser: Featuriser, runner: Runner, learner: Learner, moment: Moment
 ) -> Iterator[CandidateScorer]:
     """A scorer for a learner who is held. At a past time, it sees only what came before."""
-    moment, earlier = learner.checked().history.as_next(moment)
+    moment, earlier = as_next(learner, moment)
     if earlier is None:
         yield CandidateScorer(runner, learner.scan, len(learner.history), moment)
     else:
@@ -47,7 +60,7 @@ def scorer_for(
 
 @contextmanager
 def scorer_after(
-    featuriser: Featuriser, runner: Runner, events: Events, moment: Event
+    featuriser: Featuriser, runner: Runner, events: Events, moment: Moment
 ) -> Iterator[CandidateScorer]:
     """A scorer with its own copy of a history, which needs no learner to be held."""
     scan = RunningScan.of(featuriser, events)

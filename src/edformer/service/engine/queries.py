@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from edformer.errors import NotFound
 from edformer.model.backends.runner import Effort, Runner
-from edformer.model.events import LECTURE, QUESTION, Event, Events, answered
+from edformer.model.events import LECTURE, QUESTION, Events, answered
 from edformer.model.features.featuriser import Featuriser
 from edformer.model.features.running import RunningScan
-from edformer.service.engine.candidates import scorer_after, scorer_for
+from edformer.service.engine.candidates import Moment, as_next, scorer_after, scorer_for
 from edformer.service.engine.slices import Sliced
 from edformer.state.entries import Entry, Text
 from edformer.state.history import History
@@ -44,9 +44,9 @@ class Queries:
         return candidates > self._runner.candidates_at_once // SMALL_PART
 
     def chances(
-        self, learner_id: str, questions: Sequence[int], moment: Event
+        self, learner_id: str, questions: Sequence[int], moment: Moment
     ) -> Sliced[NDArray[np.float64]]:
-        """Each question's chance of a right answer, if it came next with the times that `moment` has.
+        """Each question's chance of a right answer, if it came next.
 
         A query of several slices works on a copy of the history, so that the learner is free between them.
         """
@@ -57,8 +57,8 @@ class Queries:
             if len(questions) <= step:
                 with scorer_for(self._featuriser, self._runner, learner, moment) as scorer:
                     return scorer.chances(questions)
-            moment, earlier = learner.checked().history.as_next(moment)
-            events = learner.history.events() if earlier is None else earlier
+            moment, earlier = as_next(learner, moment)
+            events = learner.history.for_scan() if earlier is None else earlier
         with scorer_after(self._featuriser, self._runner, events, moment) as scorer:
             for first in range(0, len(questions), step):
                 if first:
@@ -82,7 +82,7 @@ class Queries:
                 index: (history.entry(at), Text.parse(history.lines[at])) for index, at in numbers.items()
             }
             wanted = [at for at, (one, _) in page.items() if one.kind == QUESTION and math.isnan(one.served)]
-            events = history.events(0, indices.stop if wanted else 0)
+            events = history.for_scan(0, indices.stop if wanted else 0)
         return Page(total, page, self._past_chances(events, wanted) if wanted else {})
 
     def _past_chances(self, events: Events, indices: list[int]) -> dict[int, float]:

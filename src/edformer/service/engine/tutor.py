@@ -4,13 +4,14 @@ from hashlib import blake2b
 
 import numpy as np
 
-from edformer.model.events import NO_TIME, QUESTION, Event
+from edformer.model.events import NO_TIME, QUESTION
+from edformer.model.ids import NO_ID
 from edformer.model.skills.odds import Array, sigmoid
 from edformer.model.skills.tracing import State
-from edformer.service.engine.candidates import scorer_for
+from edformer.service.engine.candidates import Moment, scorer_for
 from edformer.service.engine.model import Model
 from edformer.service.tutoring.choice import RECENT, Choice, Known, NextQuery, choose
-from edformer.service.tutoring.forecast import Forecast, forecast
+from edformer.service.tutoring.forecast import ALL_OR_NOTHING, Forecast, forecast
 from edformer.service.tutoring.progress import Progress
 from edformer.service.tutoring.standing import Standing, assess
 from edformer.state.learner import Learner
@@ -20,7 +21,7 @@ QUESTIONS_A_SKILL = 5  # in a test that is given by its skills
 
 
 class Tutor:
-    """A moment is given as a question's event, and one without a time is that of the learner's last."""
+    """A moment without a time is that of the learner's last event."""
 
     def __init__(self, residents: Residents, model: Model, mastery: float) -> None:
         self._residents, self._model, self._mastery = residents, model, mastery
@@ -32,10 +33,10 @@ class Tutor:
                 self._assess(learner, NO_TIME if at is None else at)[0] if learner.checked().history else None
             )
 
-    def next(self, learner_id: str, query: NextQuery, moment: Event) -> tuple[list[Choice], Standing]:
+    def next(self, learner_id: str, query: NextQuery, moment: Moment) -> tuple[list[Choice], Standing]:
         model = self._model
         with self._residents.hold([learner_id]) as [learner]:
-            (standing, state), size = self._assess(learner, moment.time), len(learner.history)
+            (standing, state), size = self._assess(learner, moment.event.time), len(learner.history)
             latest = learner.history.events(max(0, size - 3 * RECENT))
             seed = blake2b(f"{query.policy} {size} {learner_id}".encode(), digest_size=8).digest()
             with scorer_for(model.featuriser, model.runner, learner, moment) as scorer:
@@ -46,12 +47,12 @@ class Tutor:
                 return choose(model.curriculum, model.course, known, query, random), standing
 
     def forecast(
-        self, learner_id: str, questions: Array | None, skills: Array, moment: Event, pass_mark: float
+        self, learner_id: str, questions: Array | None, skills: Array, moment: Moment, pass_mark: float
     ) -> tuple[Forecast, bool]:
         """For a test of these questions, or else of these skills. It also tells if the learner is known."""
         model = self._model
         with self._residents.hold([learner_id]) as [learner]:
-            (standing, state), is_known = self._assess(learner, moment.time), bool(learner.history)
+            (standing, state), is_known = self._assess(learner, moment.event.time), bool(learner.history)
             if questions is None:
                 chances = sigmoid(standing.level[skills]).repeat(QUESTIONS_A_SKILL)
             else:
@@ -60,7 +61,10 @@ class Tutor:
                     chances = scorer.chances(questions)
             general = float(state.learner["variance"][0])
         shares = np.bincount(skills, minlength=len(standing.level)) / len(skills)
-        return forecast(chances, general + float(shares**2 @ standing.variance), pass_mark), is_known
+        codes = [NO_ID] * len(chances) if questions is None else questions.tolist()
+        scoring = model.folder.vocabulary.scoring
+        scores = scoring.distributions(codes, chances) if scoring else ALL_OR_NOTHING
+        return forecast(chances, general + float(shares**2 @ standing.variance), pass_mark, scores), is_known
 
     def _assess(self, learner: Learner, at: int) -> tuple[Standing, State]:
         """At a time before the learner's last, later events are left out. Those without a time are kept."""

@@ -8,6 +8,7 @@ import numpy as np
 from edformer.errors import EdFormerError, TooLarge
 from edformer.model.events import NO_TIME, QUESTION, UNKNOWN, Event
 from edformer.model.ids import FIRST_HASHED, NO_ID, Id, code_of, new_row_id
+from edformer.service.engine import candidates
 from edformer.service.engine.changes import Change, Positional
 from edformer.service.schemas.requests import (
     AnsweredRow,
@@ -49,6 +50,10 @@ def event_at(moment: Moment, row: int, content: int, container: int = NO_ID, kin
         UNKNOWN,
         UNKNOWN if explanation is None else int(explanation),
     )
+
+
+def moment_of(request: Moment) -> candidates.Moment:
+    return candidates.Moment(event_at(request, 0, 0), request.attributes)
 
 
 def predict_change(request: PredictRequest, settings: Settings) -> Change:

@@ -1,7 +1,7 @@
 """The routes' work on learners, from parsed body to reply. It has no HTTP, since `Predictor` uses it too."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from edformer.service.engine.slices import Sliced, finish
 from edformer.service.operations.changes import (
     check_count,
     check_id,
-    event_at,
     events_change,
     feedback_change,
+    moment_of,
     predict_change,
 )
 from edformer.service.operations.clock import Clock
@@ -69,7 +69,7 @@ class Operations:
         candidates = self._candidates(request)
         codes = list(candidates)
         chances = yield from self.engine.queries.chances(
-            self._naming.learner(request.user_id), codes, event_at(request, 0, 0)
+            self._naming.learner(request.user_id), codes, moment_of(request)
         )
         distance = -chances if request.target is None else abs(chances - request.target)
         order, knows = np.argsort(distance, kind="stable")[: request.limit], self._model.featuriser.knows
@@ -81,6 +81,7 @@ class Operations:
             }
             for at, chance in zip(order.tolist(), chances[order].tolist(), strict=True)
         ]
+        self._add_scores(ranking, (codes[at] for at in order.tolist()))
         return replies.RankReply(**self._model.versions, ranking=ranking)
 
     def user(self, user_id: Id) -> replies.UserReply:
@@ -160,8 +161,19 @@ class Operations:
             )
             if (scores := job.scores.get(position))
         ]
+        self._add_scores(predictions, (job.change.rows[at][1].event.content for at in sorted(job.scores)))
         self.engine.metrics.count_predictions([one["known_content"] for one in predictions])
         return replies.PredictReply(**self._model.versions, predictions=predictions)
+
+    def _add_scores(
+        self, predictions: Sequence[replies.Prediction | replies.Ranked], questions: Iterable[int]
+    ) -> None:
+        if scoring := self._model.folder.vocabulary.scoring:
+            chances = np.array([one["answered_correctly"] for one in predictions])
+            for one, score in zip(
+                predictions, scoring.expected(list(questions), chances).tolist(), strict=True
+            ):
+                one["expected_score"] = score
 
     def _candidates(self, request: RankRequest) -> dict[int, Id]:
         skills, limit = self._model.skills, self._settings.max_candidates

@@ -12,7 +12,7 @@ from edformer.model.skills.odds import Array
 from edformer.service.engine.engine import Engine
 from edformer.service.engine.slices import Sliced
 from edformer.service.engine.tutor import QUESTIONS_A_SKILL
-from edformer.service.operations.changes import check_count, event_at
+from edformer.service.operations.changes import check_count, moment_of
 from edformer.service.operations.classes import Classes
 from edformer.service.operations.clock import Clock
 from edformer.service.operations.naming import Naming
@@ -71,7 +71,7 @@ class Tutoring:
         test = (
             np.array(codes, np.int64) if codes else None,
             skills,
-            event_at(request, 0, 0),
+            moment_of(request),
             request.pass_mark,
         )
         if request.user_id is not None:
@@ -125,7 +125,7 @@ class Tutoring:
         pool = self._pool(None if request.candidates is None else list(named), request.part)
         exclude = np.array(list(self._naming.by_code(request.exclude or (), "exclude")), np.int64)
         query = NextQuery(request.policy, request.count, request.target, pool, skills, exclude)
-        choices, standing = self._engine.tutor.next(learner_id, query, event_at(request, 0, 0))
+        choices, standing = self._engine.tutor.next(learner_id, query, moment_of(request))
         questions = [self._suggestion(choice, standing, named) for choice in choices]
         return replies.NextReply(**self._versions, questions=questions)
 

@@ -22,6 +22,10 @@ MEANINGS = {
     "elapsed_time": "The milliseconds spent on this question.",
     "score": "A grade from 0 to 1. Without `answered_correctly`, the model's `pass_mark` turns it into one.",
     "attributes": "The product's own numbers, text or booleans, by name: at most 32, in 2 KiB.",
+    **dict.fromkeys(
+        [f"{name}Request.attributes" for name in ("Rank", "Next", "Forecast")],
+        "Those that the questions would be shown with, as a row of `/predict` has them.",
+    ),
     "received": "When the server last changed the event, in milliseconds. Null if that is not known.",
     "rows": "Questions or lectures that are being shown.",
     "EventsRequest.events": "Questions with their outcomes, or lectures.",
@@ -45,6 +49,7 @@ MEANINGS = {
     "catalogue_version": "How many changes the store's catalogue has had.",
     "predictions": "One for each question, in the order of the rows.",
     "answer_probabilities": "The chance of each option, or null if the model was trained without options.",
+    "expected_score": "The score to expect, from 0 to 1. Only a model that was trained on scores gives it.",
     "known_content": "Whether the model knows the question.",
     "candidates": "Only these questions.",
     "exclude": "Not these questions.",
@@ -85,8 +90,8 @@ MEANINGS = {
     # Forecasts
     "ForecastRequest.questions": "The test's questions.",
     "ForecastRequest.skills": "In place of `questions`: a test of five typical questions of each skill.",
-    "ForecastRequest.pass_mark": "The share of the questions with which the test is passed.",
-    "expected": "The share of the questions that the learner is expected to get right.",
+    "ForecastRequest.pass_mark": "The share of the full marks with which the test is passed.",
+    "expected": "The share of the full marks to expect. Partial credit counts if the model has scores.",
     **dict.fromkeys(["ForecastReply.low", "LearnerForecast.low"], "The lower end of an 80% interval for it."),
     **dict.fromkeys(["ForecastReply.high", "LearnerForecast.high"], "The upper end of that interval."),
     "chance_to_pass": "The chance that the share reaches `pass_mark`.",
@@ -138,6 +143,8 @@ MEANINGS = {
     "expires": "When it ends, in milliseconds.",
     # The service
     "pass_mark": "The score from which an answer that comes without an outcome is right.",
+    "attribute_roles": "The attributes that it reads: `before` or `after` an answer, or of a `question`.",
+    "has_scores": "Whether it was trained on scores.",
     "version": "Names the model in replies.",
     "preset": "The transformer's size.",
     "current_gap": "Whether a prediction uses its own event's time.",

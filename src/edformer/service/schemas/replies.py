@@ -1,9 +1,10 @@
 """The bodies of replies. `descriptions` says what each field means."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from edformer.model.attributes import Role
 from edformer.model.ids import Id
 
 
@@ -11,6 +12,7 @@ class Prediction(TypedDict):
     row_id: Id
     user_id: Id
     answered_correctly: float
+    expected_score: NotRequired[float]
     answer_probabilities: list[float] | None
     known_content: bool
 
@@ -40,6 +42,7 @@ class EventsReply(TypedDict):
 class Ranked(TypedDict):
     content_id: Id
     answered_correctly: float
+    expected_score: NotRequired[float]
     known_content: bool
 
 
@@ -121,6 +124,8 @@ class ModelReply(TypedDict):
     preset: str
     current_gap: bool
     pass_mark: float
+    attribute_roles: dict[str, Role]
+    has_scores: bool
     questions: int
     scores: dict[str, Any]
     live: LiveScores

@@ -87,6 +87,7 @@ class Moment(BaseModel):
     timestamp: Time | None = None
     prior_question_elapsed_time: Elapsed | None = None
     prior_question_had_explanation: bool | None = None
+    attributes: Attributes | None = None
 
 
 class GroupFields(BaseModel):
@@ -105,7 +106,6 @@ class Row(Moment, GroupFields):
     row_id: Id | None = None
     content_type_id: Annotated[int, Field(ge=0, le=1)] = 0
     task_container_id: Id | None = None
-    attributes: Attributes | None = None
     answered_correctly: SkipJsonSchema[Any] = None  # these two are read only to refuse them
     score: SkipJsonSchema[Any] = None
 

@@ -18,10 +18,12 @@ UNKNOWN_SHARE, DAY_VARIANCE = 0.5, 0.03
 
 _SHIFTS, _WEIGHTS = np.polynomial.hermite_e.hermegauss(31)
 _WEIGHTS /= _WEIGHTS.sum()
+ALL_OR_NOTHING = np.eye(2)[None]
+_FREQUENCIES_AT_ONCE = 64
 
 
 class Forecast(NamedTuple):
-    """All but the last are shares of the questions."""
+    """All but the last are shares of the full marks."""
 
     expected: float
     low: float
@@ -29,21 +31,32 @@ class Forecast(NamedTuple):
     chance_to_pass: float
 
 
-def forecast(chances: Array, variance: float, pass_mark: float) -> Forecast:
-    """`variance` is that of the learner's level in the test's skills together."""
+def forecast(chances: Array, variance: float, pass_mark: float, scores: Array = ALL_OR_NOTHING) -> Forecast:
+    """`variance` is that of the learner's level in the test's skills together.
+
+    `scores` is [questions, outcomes, levels]: the chance of each score, in even steps from 0 to 1.
+    """
     variance = UNKNOWN_SHARE * variance + DAY_VARIANCE
     # The logits are widened, so that each question's chance stays the same on average.
     given = sigmoid(
         logit(chances)[:, None] * math.sqrt(1 + math.pi * variance / 8) + math.sqrt(variance) * _SHIFTS
     )
-    by_count = np.zeros((len(chances) + 1, len(_SHIFTS)))
-    by_count[0] = 1
-    for chance in given:
-        moved = by_count[:-1] * chance
-        by_count[:-1] -= moved
-        by_count[1:] += moved
-    at_most, shares = (by_count @ _WEIGHTS).cumsum(), np.arange(len(chances) + 1) / len(chances)
+    steps = len(chances) * (scores.shape[-1] - 1)
+    at_most, shares = _of_sums(given, scores, steps).cumsum(), np.arange(steps + 1) / steps
+    if_wrong, if_right = (scores @ np.linspace(0, 1, scores.shape[-1])).T
+    expected = (if_wrong + chances * (if_right - if_wrong)).mean()
     low, high = shares[np.searchsorted(at_most, [TAIL, 1 - TAIL])]
     failing = int((shares < pass_mark - 1e-9).sum())
     passing = 1 - at_most[failing - 1] if failing else 1.0
-    return Forecast(*(round(max(float(one), 0.0), 4) for one in (chances.mean(), low, high, passing)))
+    return Forecast(*(round(max(float(one), 0.0), 4) for one in (expected, low, high, passing)))
+
+
+def _of_sums(given: Array, scores: Array, steps: int) -> Array:
+    """The chance of each sum of levels. At one shift, the questions' Fourier transforms multiply."""
+    frequencies, spectrum = np.arange((steps + 1) // 2 + 1) / (steps + 1), []
+    for first in range(0, len(frequencies), _FREQUENCIES_AT_ONCE):
+        some = frequencies[first : first + _FREQUENCIES_AT_ONCE]
+        waves = np.exp(-2j * np.pi * np.arange(scores.shape[-1])[:, None] * some)
+        if_wrong, if_right = (scores @ waves).transpose(1, 0, 2)[..., None]  # [questions, frequencies, 1]
+        spectrum.append((if_wrong + given[:, None] * (if_right - if_wrong)).prod(0) @ _WEIGHTS)
+    return np.fft.irfft(np.concatenate(spectrum), steps + 1)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import orjson
 import polars as pl
 
 from edformer.model.catalogue import Catalogue
@@ -10,6 +11,7 @@ from edformer.model.ids import ROUNDED
 from edformer.training.datasets.layouts.columns import POSITION
 from edformer.training.datasets.layouts.totals import is_total_label
 from edformer.training.datasets.parsing import values
+from edformer.training.datasets.parsing.attributes import OBJECT
 from edformer.training.datasets.parsing.tags import tags_cell
 from edformer.training.datasets.writer import escape_for, write_table
 
@@ -18,6 +20,7 @@ _YES_OR_NO: dict[bool | None, str] = {True: "yes", False: "no"}
 
 def write_catalogue(questions: Path, lectures: Path | None, catalogue: Catalogue) -> None:
     contents = catalogue.questions.values()
+    attributes = [orjson.dumps(c.attributes).decode() if c.attributes else None for c in contents]
     _write(
         questions,
         {
@@ -27,6 +30,7 @@ def write_catalogue(questions: Path, lectures: Path | None, catalogue: Catalogue
             "tags": [tags_cell(c.tags) for c in contents],
             "title": [c.title for c in contents],
             "retired": [_YES_OR_NO.get(c.retired) for c in contents],
+            **({OBJECT: attributes} if any(attributes) else {}),
         },
     )
     if lectures:

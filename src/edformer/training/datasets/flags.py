@@ -25,9 +25,9 @@ def flags_of(reader: LogReader) -> list[str]:
         value, flag = getattr(options, name), f"--{name.replace('_', '-')}"
         if name == "columns":
             flags += [word for field, header in value.items() for word in ("--column", f"{field}={header}")]
-        elif name == "missing":
+        elif isinstance(value, tuple):
             flags += [word for code in value for word in (flag, code)]
-        elif value != getattr(ReadOptions, name):
+        elif value != getattr(ReadOptions(), name):
             flags += [flag] if value is True else [flag, str(value)]
     return flags
 

@@ -1,10 +1,11 @@
 """A log as a user names it: its file, its catalogue's files, and how to read them."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from edformer.model.attributes import Roles
 from edformer.training.datasets.options import ReadOptions
 
 if TYPE_CHECKING:  # the command line imports this module, and must not wait for Polars
@@ -20,6 +21,10 @@ class LogFiles:
     lectures: Path | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     skills: Path | None = None
+
+    def expecting(self, roles: Roles, labels: tuple[str, ...] = ()) -> Self:
+        """The log, read with the attributes that a model has, and with the columns of `evaluate --by`."""
+        return replace(self, options=replace(self.options, expected=roles, labels=labels))
 
     def open(self, known: "Catalogue | None" = None, with_details: bool = False) -> "Dataset":
         """`known` is a model's catalogue, which fills in what the files leave out."""

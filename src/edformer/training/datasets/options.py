@@ -1,10 +1,12 @@
 """The reading flags, with which a user settles what a log's contents leave open."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from edformer.errors import EdFormerError
+from edformer.model.attributes import END_TIME, MOST_GROUPS, Role, Roles
 
 TimeUnit = Literal["ns", "us", "ms", "s", "min", "days"]
 DateOrder = Literal["dmy", "mdy"]
@@ -60,3 +62,33 @@ class ReadOptions:
     layout: LayoutName | None = None
     keep_copies: bool = False
     file_order: bool = False
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    question_attribute: tuple[str, ...] = ()
+    # Commands set these two: the attributes that their model reads, and the columns of `evaluate --by`.
+    expected: Roles = field(default_factory=dict)
+    labels: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        names = Counter(
+            name for flag in (self.before, self.after, self.question_attribute) for name in {*flag}
+        )
+        for name, count in names.items():
+            if count > 1:
+                raise EdFormerError(
+                    f"give {name!r} to only one of --before, --after and --question-attribute"
+                )
+            if name in ("", END_TIME):
+                raise EdFormerError(f"an attribute that a model reads cannot be named {name!r}")
+        if len(set(self.question_attribute)) > MOST_GROUPS:
+            raise EdFormerError(f"--question-attribute can be given at most {MOST_GROUPS} times")
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """Those that the flags give."""
+        flags: dict[Role, tuple[str, ...]] = {
+            "before": self.before,
+            "after": self.after,
+            "question": self.question_attribute,
+        }
+        return {name: role for role, names in flags.items() for name in names}

@@ -10,11 +10,13 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import orjson
 import polars as pl
 
 from edformer.errors import EdFormerError
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.events import LECTURE, UNKNOWN, Log
+from edformer.training.datasets.attribute_columns import AttributeColumns
 from edformer.training.datasets.doubts import Doubts
 from edformer.training.datasets.formats.chunks import Chunk
 from edformer.training.datasets.layouts.catalogues import add_content, completed
@@ -31,6 +33,7 @@ from edformer.training.datasets.parsing.attempts import (
     first_of_runs,
     skill_pairs,
 )
+from edformer.training.datasets.parsing.attributes import question_attributes
 from edformer.training.datasets.parsing.details import parse_details
 from edformer.training.datasets.parsing.histories import to_log
 from edformer.training.datasets.parsing.order import INDEX, Steps, duration_doubt, in_order, runs_newest_first
@@ -59,16 +62,18 @@ class LogReader:
         self.row_count = 0
         self.merged_count = 0
         self.with_details = False
-        """Whether its logs have their `details`. Set it before reading."""
+        """Whether its logs have all their `details`, and not just scores and attributes. Set it first."""
+        self.attributes = AttributeColumns(options, notes)
         self._given = completed(given, known)
         self._known, self._skills = known, skills
         self._asked: set[str] = set()  # the log's question ids, kept only to check a file of skills
         self._own = Catalogue()
-        self.options, self.pass_mark = options, options.pass_mark
+        self.options, self.pass_mark, self.roles = options, options.pass_mark, options.roles
         self._times = TimeSurvey(options)
         self._first_rows: list[pl.DataFrame] = []
         self._ungraded = 0
         self._moved: set[str] = set()  # questions that were met in more than one part
+        self._regrouped: set[str] = set()  # and with more than one value of an attribute
 
     def rows(self) -> Iterator[pl.DataFrame]:
         keys = pl.DataFrame(
@@ -80,9 +85,10 @@ class LogReader:
             rows = parse_rows(chunk, fields, self._times, self.options)
             if "option" in fields and "outcome" not in fields:
                 rows = grade(rows, keys)
-            if self.with_details and fields.exact:
-                rows = rows.with_columns(**parse_details(chunk))
-            self._collect_catalogue(rows)
+            if fields.exact:
+                rows = rows.with_columns(**parse_details(chunk, self.with_details))
+            rows = rows.with_columns(**self.attributes.parse(chunk, fields))
+            self._collect_catalogue(rows, question_attributes(chunk, self.options))
             rows = rows.with_columns(pl.int_range(self.row_count, self.row_count + len(rows)).alias(INDEX))
             if fields.shows_copies:
                 rows = rows.with_columns(_unused_cells(chunk, fields).alias(UNUSED))
@@ -99,6 +105,7 @@ class LogReader:
         doubts = Doubts()
         for rows in frames:
             if len(rows := self._answers(rows)):
+                rows = self._settled_attributes.details(rows, self.clock)
                 moments = self._count_moments if self._joins_moments else None
                 yield doubts.add(to_log(rows, self.fields, moments, self.with_details))
         if not doubts.events:
@@ -161,6 +168,15 @@ class LogReader:
         return found
 
     @cached_property
+    def _settled_attributes(self) -> AttributeColumns:
+        sample = self._sample
+        if self.attributes.chosen.guessed:
+            sample = in_order(sample, self.fields, self.clock, self._newest_first)
+            sample = replace(self._merger, notes=Notes()).merged(sample)
+        self.attributes.settle(sample)
+        return self.attributes
+
+    @cached_property
     def _merger(self) -> Merger:
         merger = Merger(self.fields, self.clock, self.notes, self.options.keep_copies)
         if self.table.layout.skill_rows:
@@ -208,8 +224,19 @@ class LogReader:
         self.notes.count(
             "questions that were met in more than one part, and keep the first", len(self._moved)
         )
+        self.notes.count(
+            "questions with several values of an attribute, which keep the first", len(self._regrouped)
+        )
 
-    def _collect_catalogue(self, rows: pl.DataFrame) -> None:
+    def _collect_catalogue(self, rows: pl.DataFrame, attributes: pl.Series) -> None:
+        if attributes.is_not_null().any():
+            asked = rows.select("kind", "content", attributes.alias("own")).filter(pl.col("kind") != LECTURE)
+            for _, id_, text in asked.drop_nulls().unique(maintain_order=True).iter_rows():
+                add_content(self._own.questions, id_, new := Content(attributes=orjson.loads(text)))
+                if any(
+                    new.group(name) != self._own.questions[id_].group(name) for name in new.attributes or ()
+                ):
+                    self._regrouped.add(id_)
         if self._skills:
             self._asked.update(rows.filter(pl.col("kind") != LECTURE)["content"].unique())
         guesses = self.table.guesses

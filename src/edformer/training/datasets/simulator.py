@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edformer.errors import EdFormerError
+from edformer.model.attributes import Roles
 from edformer.model.blocks import (
     BLOCK_EVENTS,
     block_ranges,
@@ -71,6 +72,7 @@ class Simulation:
         self._offsets = np.concatenate([[0], np.cumsum(lengths)])
         self._ranges = block_ranges(lengths, BLOCK_EVENTS)
         self.bank = bank
+        self.roles: Roles = {}
         self._seed = seed
         self.event_count = int(lengths.sum())
         self.block_count = len(self._ranges)

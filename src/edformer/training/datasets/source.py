@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -50,6 +51,7 @@ def open_log(
         source.has_row_ids,
         times_mark_answers=source.times_mark_answers,
         pass_mark=source.pass_mark,
+        roles=source.roles,
     )
 
 
@@ -68,9 +70,9 @@ def find_source(
     given = read_catalogue(questions, lectures, options, notes.say)
     described = read_skills(skills, options, notes.say) if skills else {}
     if is_prepared(path):
-        if options != _DEFAULTS:
+        if replace(options, before=(), after=(), question_attribute=(), expected={}, labels=()) != _DEFAULTS:
             warn(f"{path} is already prepared, so the reading options apply only to catalogue files")
-        return PreparedDataset(path, given, known or Catalogue(), described, notes)
+        return PreparedDataset(path, given, known or Catalogue(), described, notes, options.roles)
     files = [file for file in (questions, lectures, skills) if file]
     return LogReader(path, given, known or Catalogue(), described, options, notes, files)
 
@@ -106,4 +108,5 @@ def prepare(source: Source, out: Path, block_rows: int = BLOCK_EVENTS) -> None:
             source.times_mark_answers,
             source.notes.said,
             source.pass_mark,
+            source.roles,
         )

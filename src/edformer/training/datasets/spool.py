@@ -3,23 +3,25 @@
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from tempfile import TemporaryFile
 from typing import IO
 
+from edformer.model.attributes import Roles
 from edformer.model.blocks import batched, digest_of, joined
 from edformer.model.catalogue import Catalogue
-from edformer.model.dataset import Dataset, LoadedDataset, blocks
+from edformer.model.dataset import LoadedDataset, blocks
 from edformer.model.events import Log
 
 
 @dataclass
-class _Spooled:
+class Spooled:
     file: IO[bytes]
     starts: list[int]  # of each block in the file
     catalogue: Catalogue
     event_count: int
+    roles: Roles = field(default_factory=dict)
     has_row_ids = True
     times_mark_answers = False
     pass_mark = None
@@ -38,10 +40,10 @@ class _Spooled:
 
 
 @contextmanager
-def spooled(logs: Iterable[Log], catalogue: Catalogue) -> Iterator[Dataset]:
+def spooled(logs: Iterable[Log], catalogue: Catalogue) -> Iterator[Spooled]:
     """The file has no name, so a process that is killed leaves no learner's data behind."""
     with TemporaryFile() as file:
-        dataset = _Spooled(file, [], catalogue, 0)
+        dataset = Spooled(file, [], catalogue, 0)
         for log in map(joined, batched(logs, lambda log: len(log.events), LoadedDataset.block_events)):
             dataset.starts.append(file.tell())
             dataset.event_count += len(log.events)

@@ -12,6 +12,7 @@ from edformer.model.catalogue import Catalogue, Content
 from edformer.model.events import LECTURE, NO_TIME, UNKNOWN, Log
 from edformer.model.ids import id_of
 from edformer.training.datasets.flags import flags_of
+from edformer.training.datasets.parsing.attributes import OBJECT, column_of
 from edformer.training.datasets.reader import LogReader
 from edformer.training.datasets.writer import riiid_frame
 
@@ -41,15 +42,28 @@ class Reading:
                 else "go by the order of the file"
             )
             times = f"none, so rows {by}"
+        columns = {name: [heading.names[index] for index in found] for name, found in fields.columns.items()}
+        roles, own = reader.options.roles, reader.attributes
+        further = [("score", own.score), ("end", own.chosen.end)]
+        further += [(roles.get(name, "after"), header) for name, header in own.headers.items()]
+        for name in reader.options.question_attribute:
+            if (column := column_of(heading, name)) is not None:
+                further.append(("question attribute", heading.names[column].strip()))
+        if own.chosen.objects:
+            further += [("attributes", name) for name in heading.names if name.partition(".")[0] == OBJECT]
+        for name, header in further:
+            if header:
+                columns.setdefault(name, []).append(header)
         return cls(
             heading.format,
             layout.name,
             heading.place,
-            {name: [heading.names[index] for index in found] for name, found in fields.columns.items()},
+            columns,
             [
                 name
                 for index in fields.unused
                 if not re.fullmatch(layout.consumes, name := heading.names[index])
+                and name.strip() not in (header for _, header in further)
             ],
             times,
             reader.row_count,

@@ -12,7 +12,14 @@ from edformer.training.datasets.formats.chunks import NAME, Chunk, Heading
 from edformer.training.datasets.formats.folders import read_folder, stem
 from edformer.training.datasets.formats.tables import read_table
 from edformer.training.datasets.layouts.catalogues import CATALOGUE_FIELDS
-from edformer.training.datasets.layouts.columns import FILE_NAME, LOG_HEADERS, Vocabulary, plain, words
+from edformer.training.datasets.layouts.columns import (
+    ATTRIBUTE_HEADERS,
+    FILE_NAME,
+    LOG_HEADERS,
+    Vocabulary,
+    plain,
+    words,
+)
 from edformer.training.datasets.layouts.fields import Fields
 from edformer.training.datasets.layouts.guesses import Guesses, is_one_learners
 from edformer.training.datasets.layouts.layout import Layout
@@ -37,7 +44,7 @@ class LogTable:
     guesses: Guesses | None = None
 
     def __init__(self, path: Path, options: ReadOptions, notes: Notes, catalogue_files: list[Path]) -> None:
-        known = [*LOG_HEADERS, *CATALOGUE_FIELDS]
+        known = [*LOG_HEADERS, *ATTRIBUTE_HEADERS, *CATALOGUE_FIELDS]
         if unknown := [field for field in options.columns if field not in known]:
             raise EdFormerError(
                 f"--column: there is no field {unknown[0]!r}; the fields are {', '.join(known)}"

@@ -1,19 +1,22 @@
 """Scores a model on a log through a back end, each learner from an empty history."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from edformer.model.attributes import parsed
 from edformer.model.backends.choice import open_backend
 from edformer.model.backends.options import BackendName, BackendOptions, Device
 from edformer.model.blocks import learner_of_events
 from edformer.model.dataset import Dataset, blocks
-from edformer.model.events import Log, answered
+from edformer.model.events import Log, answered, blank_details
 from edformer.model.features.inputs import UNKNOWN_QUESTION
 from edformer.model.folder.contents import ModelFolder
+from edformer.model.scoring import Scoring
+from edformer.training.evaluation.groups import Groups, GroupScores
 from edformer.training.evaluation.histories import Histories
 from edformer.training.evaluation.scores import (
     Array,
@@ -39,6 +42,8 @@ class Evaluation:
     calibration: list[CalibrationBin]
     by_part: dict[str, Scores]
     by_history: dict[str, Scores]
+    by: dict[str, dict[str, GroupScores]]  # by column, and then by value
+    score_error: float | None  # the root mean square of `expected_score` less the score, if both exist
 
 
 class _Answers(NamedTuple):
@@ -54,6 +59,7 @@ class _Answers(NamedTuple):
     elo: Array
     learner_mean: Array
     option_hit: Array  # only of the rows with a chosen option
+    score_error: Array  # only of the rows with a score
 
 
 class Evaluator:
@@ -72,15 +78,22 @@ class Evaluator:
 
 
 def evaluate(
-    model: Evaluator, dataset: Dataset, on_block: Callable[[Log, Array], None] | None = None
+    model: Evaluator,
+    dataset: Dataset,
+    on_block: Callable[[Log, Array], None] | None = None,
+    by: Sequence[str] = (),
 ) -> Evaluation:
     """`on_block` gets each block of the log, with each event's probability of a right answer."""
     folder, pieces, learners = model.folder, [], 0
+    columns = list(map(Groups, dict.fromkeys(by)))
     for log in blocks(dataset):
+        details = (blank_details(log.events) if log.details is None else log.details)[answered(log.events)]
+        for column in columns:
+            column.add(parsed(details["attributes"]))
         histories, predictions = model.predict(log)
         if on_block is not None:
             on_block(log, predictions[:, 0])
-        pieces.append(_answers(histories, predictions, learners))
+        pieces.append(_answers(histories, predictions, learners, details["score"], folder.vocabulary.scoring))
         learners += len(log.learners)
         del histories  # or two blocks' tokens would be held at once
     rows = _Answers(*map(np.concatenate, zip(*pieces, strict=True)))
@@ -108,12 +121,19 @@ def evaluate(
         calibration=calibration(rows.outcome, rows.prediction),
         by_part=by_group(rows.part, ["(none)", *folder.vocabulary.parts]) if rows.part.any() else {},
         by_history=by_group(rows.history, lengths),
+        by={one.column: one.scores(rows.outcome, rows.prediction, rows.learner) for one in columns},
+        score_error=float(np.sqrt((rows.score_error**2).mean())) if len(rows.score_error) else None,
     )
 
 
-def _answers(histories: Histories, predictions: Array, first_learner: int) -> _Answers:
+def _answers(
+    histories: Histories, predictions: Array, first_learner: int, scores: Array, scoring: Scoring | None
+) -> _Answers:
     events, scored = histories.events, answered(histories.events)
     chose = scored & (events["option"] >= 0)
+    errors = np.empty(0)
+    if scoring:
+        errors = scoring.expected(events["content"][scored].tolist(), predictions[scored, 0]) - scores
 
     def column(name: str) -> Array:
         return histories.tokens[scored, histories.spec.index(name)]
@@ -129,4 +149,5 @@ def _answers(histories: Histories, predictions: Array, first_learner: int) -> _A
         elo=sigmoid(column("easiness") + column("rating")),
         learner_mean=(1 + column("overall.accuracy")) / 2,
         option_hit=predictions[chose, 1:].argmax(-1) == events["option"][chose],
+        score_error=errors[~np.isnan(errors)],
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edformer.model.blocks import places_of_events
 from edformer.model.events import EVENT, Events, Log
+from edformer.model.features.attribute_inputs import without_values
 from edformer.model.features.featuriser import Featuriser
 from edformer.model.features.packing import Scores
 from edformer.model.features.specification import Specification, Tokens
@@ -35,12 +36,20 @@ class Histories:
         spec, offsets = histories[0][1].spec, np.cumsum([0, *(len(events) for events, _ in histories)])
         events, tokens = np.empty(offsets[-1], EVENT), np.empty((offsets[-1], len(spec.columns)), np.float32)
         for (history, featuriser), (start, stop) in zip(histories, pairwise(offsets), strict=True):
-            events[start:stop], tokens[start:stop] = history, featuriser.history_tokens(history)
+            events[start:stop], tokens[start:stop] = (
+                without_values(history),
+                featuriser.history_tokens(history),
+            )
         return cls(spec, events, tokens, offsets)
 
     @classmethod
     def of_log(cls, log: Log, featuriser: Featuriser) -> Self:
-        return cls.of([(log.history(learner), featuriser) for learner in range(len(log.learners))])
+        return cls.of(
+            [
+                (featuriser.attributes.history(log, learner), featuriser)
+                for learner in range(len(log.learners))
+            ]
+        )
 
     @property
     def places(self) -> NDArray[np.int64]:

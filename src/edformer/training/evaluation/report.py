@@ -3,7 +3,9 @@
 import io
 from base64 import b64encode
 from collections.abc import Callable
+from functools import partial
 from importlib.resources import files
+from itertools import islice
 
 import numpy as np
 from jinja2 import Environment, StrictUndefined
@@ -13,8 +15,19 @@ from matplotlib.ticker import MaxNLocator
 
 from edformer.model.folder.contents import ModelFolder
 from edformer.training.evaluation.evaluate import Evaluation
+from edformer.training.evaluation.groups import GroupScores
 from edformer.training.evaluation.record import TrainingRecord
-from edformer.training.evaluation.summary import COLUMNS, beside_baselines, figures, remarks
+from edformer.training.evaluation.scores import CalibrationBin
+from edformer.training.evaluation.summary import (
+    COLUMNS,
+    GROUP_COLUMNS,
+    beside_baselines,
+    figures,
+    group_figures,
+    remarks,
+)
+
+_MOST_DRAWN = 6
 
 
 def report_page(folder: ModelFolder, record: TrainingRecord, result: Evaluation, log_name: str) -> str:
@@ -33,7 +46,11 @@ def report_page(folder: ModelFolder, record: TrainingRecord, result: Evaluation,
         remarks=remarks(result),
         loss_chart=_chart(curves("log_loss", "log loss")),
         auc_chart=_chart(curves("auc", "AUC")),
-        calibration_chart=_chart(lambda axes: _draw_calibration(axes, result)),
+        calibration_chart=_chart(lambda axes: _draw_calibration(axes, {"EdFormer": result.calibration})),
+        group_columns=GROUP_COLUMNS,
+        group_figures=group_figures,
+        group_charts={column: _chart(partial(_draw_groups, groups)) for column, groups in result.by.items()},
+        most_drawn=_MOST_DRAWN,
     )
 
 
@@ -64,8 +81,15 @@ def _draw_curves(axes: Axes, record: TrainingRecord, kept: int, measure: str, la
     axes.set(xlabel="epoch", ylabel=label)
 
 
-def _draw_calibration(axes: Axes, result: Evaluation) -> None:
-    _, predicted, observed = zip(*result.calibration, strict=True)
+def _draw_groups(groups: dict[str, GroupScores], axes: Axes) -> None:
+    """Lines are named after the table's rows, since a value may be in a script that the font lacks."""
+    largest = islice(groups.values(), _MOST_DRAWN)
+    _draw_calibration(axes, {f"row {number}": one.calibration for number, one in enumerate(largest, 1)})
+
+
+def _draw_calibration(axes: Axes, lines: dict[str, list[CalibrationBin]]) -> None:
     axes.plot([0, 1], [0, 1], ":", color="0.6", label="perfect")
-    axes.plot(predicted, observed, "o-", markersize=4, label="EdFormer")
+    for label, bins in lines.items():
+        _, predicted, observed = zip(*bins, strict=True)
+        axes.plot(predicted, observed, "o-", markersize=4, label=label)
     axes.set(xlabel="mean prediction", ylabel="share of right answers", xlim=(0, 1), ylim=(0, 1))

@@ -5,9 +5,11 @@ from typing import Any
 
 from edformer.model.folder.contents import ModelFolder
 from edformer.training.evaluation.evaluate import Evaluation
+from edformer.training.evaluation.groups import GroupScores, Interval
 from edformer.training.evaluation.scores import Scores
 
 COLUMNS = ["AUC", "log loss", "accuracy", "calibration error"]
+GROUP_COLUMNS = ["answers", "learners", "AUC", "log loss", "predicted less observed", "calibration error"]
 BASELINES = {
     "learner_mean": "learner's mean so far",
     "question_mean": "question's mean",
@@ -16,14 +18,46 @@ BASELINES = {
 
 
 def json_summary(folder: ModelFolder, result: Evaluation) -> dict[str, Any]:
-    fields = asdict(result)
-    fields["calibration"] = [bin_._asdict() for bin_ in result.calibration]
-    fields["auc_interval"] = result.auc_interval and list(result.auc_interval)
-    return {**fields.pop("scores"), "model_version": folder.version, **fields}
+    by = {
+        column: {value: _flat(asdict(group)) for value, group in groups.items()}
+        for column, groups in result.by.items()
+    }
+    return _flat(asdict(result), model_version=folder.version) | {"by": by}
+
+
+def _flat(fields: dict[str, Any], **more: Any) -> dict[str, Any]:
+    """The fields as JSON gives them back, with the scores at the top."""
+    fields["calibration"] = [bin_._asdict() for bin_ in fields["calibration"]]
+    fields |= {name: list(value) for name, value in fields.items() if isinstance(value, tuple)}
+    return {**fields.pop("scores"), **more, **fields}
 
 
 def text_summary(result: Evaluation) -> str:
-    return "\n".join([score_table(beside_baselines(result)), "", *remarks(result)])
+    lines = [score_table(beside_baselines(result)), "", *remarks(result)]
+    for column, groups in result.by.items():
+        table = [[column, *GROUP_COLUMNS], *([value, *group_figures(one)] for value, one in groups.items())]
+        # A file's text must not reach the terminal as control codes.
+        table = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in table]
+        widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
+        lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)]
+    return "\n".join(lines)
+
+
+def group_figures(group: GroupScores) -> list[str]:
+    """One for each of GROUP_COLUMNS."""
+
+    def shown(value: float | None, interval: Interval, form: str = ".3f") -> str:
+        bounds = f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else ""
+        return "n/a" if value is None else f"{value:{form}}{bounds}"
+
+    return [
+        f"{group.scores.rows:,}",
+        f"{group.learners:,}",
+        shown(group.scores.auc, group.auc_interval),
+        shown(group.scores.log_loss, group.log_loss_interval),
+        shown(group.bias, group.bias_interval, "+.3f"),
+        shown(group.scores.calibration_error, None),
+    ]
 
 
 def score_table(rows: dict[str, Scores]) -> str:
@@ -54,6 +88,8 @@ def remarks(result: Evaluation) -> list[str]:
         lines.append("The AUC's 95% interval by learner is {:.4f} to {:.4f}.".format(*result.auc_interval))
     if result.option_accuracy is not None:
         lines.append(f"The likeliest option was the one chosen in {result.option_accuracy:.1%} of answers.")
+    if result.score_error is not None:
+        lines.append(f"The root mean square error of the expected score is {result.score_error:.4f}.")
     if result.unknown_rows:
         lines.append(f"Answers to questions that the model was not trained on: {result.unknown_rows:,}.")
     return lines

@@ -1,19 +1,24 @@
 """All that is measured on a log before the network trains, for the finished model and for each fold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from edformer.model.catalogue import Catalogue
+from edformer.model.dataset import Dataset, blocks
 from edformer.model.features.contexts import NO_CONTEXTS, Contexts
 from edformer.model.features.featuriser import FeatureSettings, Featuriser
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.model.features.specification import Specification
+from edformer.model.features.vocabulary import Vocabulary
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.skills.learning import Learning
+from edformer.training.datasets.attribute_survey import AttributeSurvey, described, groups_of
+from edformer.training.datasets.notes import Warn
 from edformer.training.fit.data.split import FOLDS, SplitDataset, groups_outside
 from edformer.training.fit.items.contexts import ContextSums, sum_contexts
+from edformer.training.fit.items.scoring import fit_scoring
 from edformer.training.fit.items.signals import feature_settings
 from edformer.training.fit.items.statistics import EMPTY, ItemStatistics, item_statistics
 from edformer.training.fit.skills import fit_learning
@@ -30,10 +35,16 @@ class Measures:
     context_sums: ContextSums
 
     @classmethod
-    def of(cls, data: SplitDataset, current_gap: bool, base: ModelFolder | None = None) -> Self:
-        spec, catalogue = base.spec if base else specification(), data.dataset.catalogue
+    def of(
+        cls,
+        data: SplitDataset,
+        current_gap: bool,
+        base: ModelFolder | None = None,
+        say: Warn = lambda message: None,
+    ) -> Self:
+        spec, catalogue = base.spec if base else _specification(data.dataset, say), data.dataset.catalogue
         features = feature_settings(data.dataset, current_gap, base.features if base else None)
-        statistics = item_statistics(data, base.vocabulary if base else EMPTY)
+        statistics = item_statistics(data, base.vocabulary if base else EMPTY, spec.groups)
         featuriser = Featuriser(spec, statistics.vocabulary, catalogue, features)
         sums = sum_contexts(data, featuriser, statistics.ratings, base.contexts if base else NO_CONTEXTS)
         return cls(spec, features, catalogue, statistics, sums)
@@ -41,6 +52,13 @@ class Measures:
     def contexts(self) -> Contexts:
         """The finished model's contexts, counted on every answer."""
         return self.context_sums.of_groups(list(range(2 * FOLDS)))
+
+    def vocabulary(self) -> Vocabulary:
+        """The finished model's."""
+        vocabulary = self.statistics.vocabulary
+        if any(one.name is None for one in self.spec.attributes):
+            return replace(vocabulary, scoring=fit_scoring(self.statistics, vocabulary.scoring))
+        return vocabulary
 
     def learning(self, data: SplitDataset, base: ModelFolder | None) -> Learning:
         folds = [
@@ -70,3 +88,16 @@ class Measures:
         return Featuriser(
             self.spec, vocabulary, self.catalogue, self.features, self.context_sums.of_groups(groups)
         )
+
+
+def _specification(dataset: Dataset, say: Warn) -> Specification:
+    survey = AttributeSurvey()
+    for log in blocks(dataset):
+        survey.add(log)
+    attributes, groups = (
+        survey.attributes(dataset.roles, say),
+        groups_of(dataset.catalogue, dataset.roles, say),
+    )
+    for name, use in described(attributes, groups).items():
+        say(f"The model reads {name}: {use}")
+    return specification(attributes=attributes, groups=groups)

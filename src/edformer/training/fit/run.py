@@ -10,7 +10,7 @@ import orjson
 import tensorflow as tf
 
 from edformer.model.dataset import blocks
-from edformer.model.features.inputs import specification
+from edformer.model.features.specification import Specification
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.folder.files import RECORD, WATERMARKS
 from edformer.model.folder.watermarks import Watermarks, read_watermarks, watermarks_of
@@ -57,10 +57,10 @@ def fit(
     dataset, chief = data.dataset, is_chief(strategy)
     recipe = settings.recipe(data.new_events, strategy.num_replicas_in_sync, base)
     watermarks = read_watermarks(base) if base else Watermarks()
-    checkpoint = Checkpoint(out, _identity(data, recipe, strategy, base))
     with monitoring(options.tensorboard if chief else None) as monitor:
+        measures = Measures.of(data, recipe.current_gap, base, monitor.say)
+        checkpoint = Checkpoint(out, _identity(data, measures.spec, recipe, strategy, base))
         state, progress = _resume(checkpoint, monitor) if options.resume else (None, None)
-        measures = Measures.of(data, recipe.current_gap, base)
         model = _untrained(out, recipe, measures)
         trees = progress.trees if progress else _trees(data, measures, recipe.seed, base, monitor)
 
@@ -122,7 +122,7 @@ def _untrained(out: Path, recipe: Recipe, measures: Measures) -> ModelFolder:
         measures.spec,
         measures.features,
         {},
-        measures.statistics.vocabulary,
+        measures.vocabulary(),
         measures.catalogue,
         measures.contexts(),
     )
@@ -137,14 +137,19 @@ def _trees(
 
 
 def _identity(
-    data: SplitDataset, recipe: Recipe, strategy: tf.distribute.Strategy, base: ModelFolder | None
+    data: SplitDataset,
+    spec: Specification,
+    recipe: Recipe,
+    strategy: tf.distribute.Strategy,
+    base: ModelFolder | None,
 ) -> dict[str, object]:
     dataset = data.dataset
     return {
         "the log": dataset.digest,
         "the split into blocks and validation": [int(split.trained.sum()) for split in data.splits],
         "the catalogue": digest(orjson.dumps(dataset.catalogue.to_json(), option=orjson.OPT_SORT_KEYS)),
-        "the version of the features": (base.spec if base else specification()).version,
+        "the version of the features": spec.version,
+        "the attributes": digest(orjson.dumps([spec.attributes, spec.groups])),
         "the way in which questions are measured": MEASURING_VERSION,
         "the number of devices": strategy.num_replicas_in_sync,
         "--from": base and base.version,

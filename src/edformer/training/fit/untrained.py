@@ -11,7 +11,7 @@ import numpy as np
 from edformer.model.catalogue import Catalogue
 from edformer.model.difficulty import USUAL_EASINESS
 from edformer.model.features.featuriser import FeatureSettings
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.folder.files import WATERMARKS
 from edformer.model.folder.watermarks import Watermarks

@@ -20,7 +20,9 @@ class Validation:
         learners, firsts, whole = [], [], []
         for log, split in data:
             for learner in np.flatnonzero(split.trained < split.sizes).tolist():
-                learners.append((log.history(learner).copy(), split.folds[learner]))
+                learners.append(
+                    (inputs.featurisers[0].attributes.history(log, learner).copy(), split.folds[learner])
+                )
                 firsts.append(split.trained[learner])
                 whole.append(split.trained[learner] == split.learnt[learner])
         histories, starts = inputs.of(learners)

@@ -16,6 +16,12 @@ def split_new_events(
 ) -> SplitDataset:
     if base.export == Export.ONLY_ITSELF:
         raise EdFormerError(f"{base.path} is of an early kind that cannot be fine-tuned: leave out --from")
+    for name, role in dataset.roles.items():
+        if base.spec.roles.get(name) != role:
+            raise EdFormerError(
+                f"{base.path} does not read {name!r} in that way, and fine-tuning keeps a model's inputs: "
+                "leave out --from"
+            )
     watermarks = read_watermarks(base)
     if not watermarks.complete:
         if not force and _has_as_many_answers(dataset, base):

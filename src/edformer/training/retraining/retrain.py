@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from edformer.model.attributes import Roles
 from edformer.model.backends.tensorflow.start import load_tensorflow
 from edformer.model.blocks import beginnings, from_places
 from edformer.model.dataset import Dataset, blocks
@@ -15,6 +16,7 @@ from edformer.model.folder.contents import ModelFolder
 from edformer.model.folder.destination import taking_turns
 from edformer.model.folder.revision import read_again, write_revision
 from edformer.model.folder.watermarks import read_watermarks
+from edformer.training.datasets.attribute_survey import AttributeSurvey
 from edformer.training.datasets.notes import Warn
 from edformer.training.datasets.spool import spooled
 from edformer.training.evaluation.comparison import Comparison, check_enough, compare
@@ -47,8 +49,9 @@ def retrain(
     devices: Devices,
     warn: Warn,
     edits: Edits,
+    roles: Roles | None = None,
 ) -> Decision:
-    """Retrains `model` on `histories`. The `chosen` settings override those that it was trained with."""
+    """Retrains `model` on `histories`. `chosen` and `roles` override what it was trained with."""
 
     def edited(folder: ModelFolder) -> ModelFolder:
         return replace(folder, catalogue=edits.applied(folder.catalogue, folder.vocabulary.questions))
@@ -70,7 +73,14 @@ def retrain(
             "the model does not record all that it was trained on. If that had recent answers, it is favoured"
         )
     earlier = map(beginnings, blocks(histories), starts)
-    with spooled(earlier, model.whole_catalogue()) as past, TemporaryDirectory(prefix="edformer-") as scratch:
+    catalogue, survey = model.whole_catalogue(), AttributeSurvey()
+    with (
+        spooled(map(survey.add, earlier), catalogue) as past,
+        TemporaryDirectory(prefix="edformer-") as scratch,
+    ):
+        held = survey.names.union(*(content.attributes or () for content in catalogue.questions.values()))
+        own = {name: role for name, role in model.spec.roles.items() if name in held}
+        past = replace(past, roles={**own, **(roles or {})})
         data = split_learners(past, settings.validation_share)
         load_tensorflow(training=True)
         from edformer.training.fit.distribution import strategy_for

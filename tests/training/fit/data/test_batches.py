@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_equal
 
 from edformer.model.events import answered
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.training.datasets.simulator import simulate
 from edformer.training.fit.data import batches as batches_module
 from edformer.training.fit.data.batches import Batches

@@ -3,7 +3,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.model.network.tree_graph import start_logits
 from edformer.model.network.trees import Trees
 from edformer.training.fit.trees.boosting import SETTINGS, completed

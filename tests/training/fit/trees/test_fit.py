@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edformer.model.features.inputs import specification
+from edformer.model.features.own_inputs import specification
 from edformer.training.datasets.simulator import simulate
 from edformer.training.evaluation.scores import score, sigmoid
 from edformer.training.fit.data.split import FOLDS, split_learners

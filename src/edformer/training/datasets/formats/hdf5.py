@@ -1,7 +1,8 @@
 """The prepared log: an HDF5 file that is read a block at a time.
 
-`blocks/N` holds `events`, `offsets`, and `text`: the learners and the hashed ids, as JSON.
-`catalogue` is JSON too, and so are the `notes` that reading the log gave.
+`blocks/N` holds `events`, `offsets`, and `text`: the learners and the hashed ids, as JSON. If its events have
+scores or attributes, it also holds `scores`, and `attributes`: each event's index in the JSON `objects`.
+`catalogue` is JSON too, and so are the attributes' `roles` and the `notes` that reading the log gave.
 """
 
 import io
@@ -16,8 +17,9 @@ import orjson
 
 from edformer.errors import EdFormerError, NewerFormat
 from edformer.migrations.prepared_datasets import converted_attributes
+from edformer.model.attributes import Roles
 from edformer.model.catalogue import Catalogue
-from edformer.model.events import LECTURE, Log
+from edformer.model.events import LECTURE, Log, blank_details
 from edformer.model.ids import id_of
 from edformer.training.datasets.formats.tables import HDF5_MARK, first_bytes
 from edformer.training.datasets.layouts.catalogues import completed
@@ -25,7 +27,7 @@ from edformer.training.datasets.notes import Notes
 from edformer.training.datasets.skills import SkillRows, rows_of, with_skills
 
 FORMAT = "edformer-log"
-VERSION = 2
+VERSION = 3
 
 
 def is_prepared(path: Path) -> bool:
@@ -75,6 +77,12 @@ class PreparedWriter:
         _store(block, "events", log.events)
         _store(block, "offsets", log.offsets)
         _store_json(block, "text", {"learners": log.learners, "names": list(log.names.items())})
+        if log.details is not None:
+            numbers: dict[str | None, int] = {}
+            indices = [numbers.setdefault(text, len(numbers)) for text in log.details["attributes"].tolist()]
+            _store(block, "scores", log.details["score"])
+            _store(block, "attributes", np.array(indices, np.int32))
+            _store_json(block, "objects", list(numbers))
         self._events += len(log.events)
         self._sink.check()
         return log
@@ -87,6 +95,7 @@ class PreparedWriter:
         times_mark_answers: bool,
         notes: list[str],
         pass_mark: float | None,
+        roles: Roles,
     ) -> None:
         _store_json(self._file, "notes", [note.encode(errors="replace").decode() for note in notes])
         _store_json(self._file, "catalogue", catalogue.to_json())
@@ -97,6 +106,7 @@ class PreparedWriter:
             has_row_ids=has_row_ids,
             times_mark_answers=times_mark_answers,
             event_count=self._events,
+            roles=orjson.dumps(dict(roles)).decode(),
             **({} if pass_mark is None else {"pass_mark": pass_mark}),
         )
 
@@ -118,9 +128,9 @@ class PreparedDataset:
     """Opens the file for each block, so it needs no closing and any thread may read."""
 
     def __init__(
-        self, path: Path, given: Catalogue, known: Catalogue, skills: SkillRows, notes: Notes
+        self, path: Path, given: Catalogue, known: Catalogue, skills: SkillRows, notes: Notes, roles: Roles
     ) -> None:
-        """The catalogue files that are `given` win over the stored catalogue, and that over `known`."""
+        """`roles` and the `given` catalogue files win over what is stored, and that over `known`."""
         self._path = path
         self.notes = notes
         with self._open() as file:
@@ -136,6 +146,7 @@ class PreparedDataset:
             attributes = file.attrs if file.attrs["version"] == VERSION else converted_attributes(file.attrs)
             self.times_mark_answers = bool(attributes["times_mark_answers"])
             self.pass_mark = float(attributes["pass_mark"]) if "pass_mark" in attributes else None
+            self.roles = {**orjson.loads(attributes["roles"]), **roles}
             self.holds_notes = bool(attributes.get("holds_notes", True))
             stored = _load_json(file, "notes") if self.holds_notes else []
         for note in stored:
@@ -149,8 +160,11 @@ class PreparedDataset:
             if file.attrs["digest"] != self.digest:
                 raise EdFormerError(f"{self._path} was replaced while it was being read")
             block = file["blocks"][str(index)]
-            text = _load_json(block, "text")
-            return Log(text["learners"], block["offsets"][:], block["events"][:], dict(text["names"]))
+            text, events, details = _load_json(block, "text"), block["events"][:], None
+            if "scores" in block:
+                details, objects = blank_details(events), np.array(_load_json(block, "objects"), object)
+                details["score"], details["attributes"] = block["scores"][:], objects[block["attributes"][:]]
+            return Log(text["learners"], block["offsets"][:], events, dict(text["names"]), details)
 
     def _asked(self) -> Iterator[str]:
         for log in map(self.block, range(self.block_count)):

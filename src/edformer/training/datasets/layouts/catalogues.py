@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import orjson
 import polars as pl
 
 from edformer.errors import EdFormerError
+from edformer.model.attributes import Attributes
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.events import UNKNOWN
 from edformer.training.datasets.formats.chunks import Chunk, place_of
@@ -25,6 +27,7 @@ from edformer.training.datasets.layouts.totals import is_total_label
 from edformer.training.datasets.notes import Warn
 from edformer.training.datasets.options import ReadOptions
 from edformer.training.datasets.parsing import values
+from edformer.training.datasets.parsing.attributes import has_objects, objects_of, question_attributes
 from edformer.training.datasets.parsing.tags import parts_of, split_tags, tags_of
 
 Contents = dict[str, Content]
@@ -51,6 +54,8 @@ def completed(catalogue: Catalogue, rest: Catalogue) -> Catalogue:
         for id_ in own.keys() & other.keys():
             pairs = zip(own[id_], other[id_], strict=True)
             result[id_] = Content._make(theirs if ours in (None, ()) else ours for ours, theirs in pairs)
+            if own[id_].attributes:
+                result[id_] = result[id_]._replace(attributes=_merged(own[id_], other[id_]))
         return result
 
     return replace(
@@ -69,7 +74,13 @@ def add_content(contents: Contents, id_: str, new: Content) -> None:
         new.correct_option if old.correct_option is None else old.correct_option,
         old.title or new.title,
         new.retired if old.retired is None else old.retired,
+        _merged(old, new),
     )
+
+
+def _merged(first: Content, other: Content) -> Attributes | None:
+    """The attributes of both. Where both have one, the first's value counts."""
+    return (other.attributes or {}) | (first.attributes or {}) or None
 
 
 def vocabulary_of(name: str, options: ReadOptions) -> Vocabulary:
@@ -140,6 +151,8 @@ def _read(path: Path, name: str, options: ReadOptions, warn: Warn, bare: bool = 
 def _conflict(new: Content, kept: Content) -> str | None:
     if new.part not in (None, kept.part) or new.correct_option not in (None, kept.correct_option):
         return "with another part or key"
+    if any(new.group(name) != kept.group(name) for name in new.attributes or ()):
+        return "with another value of an attribute"
     return None if new.retired in (None, kept.retired) else "both as retired and as in use"
 
 
@@ -150,7 +163,8 @@ def _entries(
     found = vocabulary.find(heading.names, heading.place)
     if not bare and heading.has("difficulty"):
         warn(f"{heading.place}: only `edformer init` reads difficulties. Later ones come from answers")
-    if "id" not in found or (len(found) == 1 and not bare):
+    objects = question_attributes(chunk, options, objects_of(chunk, options) if has_objects(chunk) else None)
+    if "id" not in found or (len(found) == 1 and not bare and objects.is_null().all()):
         missing = "id" if "id" not in found else "tags"
         other = ", or their titles with questions.title=HEADER" * (name == "questions" and "id" in found)
         raise EdFormerError(
@@ -173,7 +187,8 @@ def _entries(
     keys = chunk.parse(found["key"][0], key, pl.Int8).replace(UNKNOWN, None) if "key" in found else absent
     titles = values.captions(chunk, found["title"][0]) if "title" in found else absent
     retired = _retired(chunk, found["retired"][0]) if "retired" in found else absent
-    for id_, part, joined, *rest in zip(ids, parts, tags, keys, titles, retired, strict=True):
+    attributes = (text and orjson.loads(text) for text in objects)
+    for id_, part, joined, *rest in zip(ids, parts, tags, keys, titles, retired, attributes, strict=True):
         yield id_, Content(part, split_tags(joined), *rest)
 
 

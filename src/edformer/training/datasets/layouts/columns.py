@@ -54,6 +54,15 @@ LOG_HEADERS = {
     "prior_elapsed": "prior_question_elapsed_time",
     "prior_explanation": "prior_question_had_explanation",
 }
+# Columns that describe an answer, and are read with no flag. All but the first and the last are attributes.
+ATTRIBUTE_HEADERS = {
+    "score": "score partial_credit partial_score",
+    "hints": "hint_count hints hints_used num_hints n_hints number_of_hints hint_used used_hint",
+    "attempts": "attempt_count attempts num_attempts n_attempts number_of_attempts tries incorrects",
+    "first_action": "first_action",
+    "rating": "review_rating rating ease",
+    "end": "end_time step_end_time ended_at",
+}
 QUESTION_HEADERS = {
     "id": f"{_QUESTION} id",
     "key": "correct_answer correct_option answer_key key",

@@ -12,6 +12,7 @@ from edformer.errors import EdFormerError
 from edformer.training.datasets.formats.chunks import FILE, LINE, place_of
 from edformer.training.datasets.layouts.fields import Fields
 from edformer.training.datasets.notes import Notes
+from edformer.training.datasets.parsing.details import DETAIL_COLUMN
 from edformer.training.datasets.parsing.order import INDEX
 from edformer.training.datasets.parsing.times import TIME, Clock
 
@@ -80,7 +81,9 @@ class Merger:
             return rows
         certain, kept = self.clock.fine and not self.keep_copies, tied
         if certain and UNUSED in rows:
-            kept = tied.filter(pl.struct(pl.exclude(FILE, LINE, INDEX)).is_first_distinct())
+            kept = tied.filter(
+                pl.struct(pl.exclude(FILE, LINE, INDEX, f"^{DETAIL_COLUMN}.*$")).is_first_distinct()
+            )
             what = "exact copies of an earlier row, merged into it"
             self.notes.count(what, len(tied) - len(kept), "--keep-copies keeps them")
         if "tags" in rows:
@@ -130,7 +133,11 @@ def _as_above(*names: str) -> pl.Expr:
 
 
 def _compared(rows: pl.DataFrame, *but: str) -> list[str]:
-    return [name for name in rows.columns if name not in (*_MAY_DIFFER, *but)]
+    return [
+        name
+        for name in rows.columns
+        if name not in (*_MAY_DIFFER, *but) and not name.startswith(DETAIL_COLUMN)
+    ]
 
 
 def _one_skill_each(rows: pl.DataFrame, same: list[str]) -> pl.DataFrame:

@@ -3,13 +3,12 @@
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import orjson
 import polars as pl
 from numpy.typing import NDArray
 
-from edformer.model.attributes import checked
 from edformer.model.events import DETAIL, Events, blank_details
 from edformer.training.datasets.formats.chunks import Chunk
 from edformer.training.datasets.parsing.values import truth
@@ -17,11 +16,13 @@ from edformer.training.datasets.parsing.values import truth
 KEY_PREFIX = "k"
 """It begins a `user_key`, so that no program takes the hexadecimal digits for a number."""
 
-_COLUMN = "detail "  # begins the name of a parsed column
+DETAIL_COLUMN = "detail "
+"""It begins the name of each column of parsed rows that has no bearing on which rows are one attempt."""
+SCORE, ATTRIBUTES = DETAIL_COLUMN + "score", DETAIL_COLUMN + "attributes"
 
 
-def parse_details(chunk: Chunk) -> dict[str, pl.Series]:
-    """Typed columns for the details that an export has. An earlier release's has none."""
+def parse_details(chunk: Chunk, everything: bool) -> dict[str, pl.Series]:
+    """Typed columns for an export's scores, or for all its details but the attributes, if it has them."""
     parsers: dict[str, tuple[str, Callable[[str], Any], Any]] = {
         "prediction": ("served", _share, pl.Float64),
         "received": ("received", _time, pl.Int64),
@@ -29,26 +30,34 @@ def parse_details(chunk: Chunk) -> dict[str, pl.Series]:
         "score": ("score", _share, pl.Float64),
         "model_version": ("version", _version, pl.String),
         "prior_elapsed_derived": ("derives", lambda cell: truth(cell) == 1, pl.Boolean),
-        "attributes": ("attributes", _attributes, pl.String),
         "user_key": ("user_key", _user_key, pl.String),
     }
     return {
-        _COLUMN + name: chunk.parse(column, lambda cell, parser=parser: parser(cell) if cell else None, dtype)  # type: ignore[misc]
+        DETAIL_COLUMN + name: chunk.parse(column, partial(_unless_blank, parser), dtype)
         for header, (name, parser, dtype) in parsers.items()
-        if (column := chunk.heading.index(header)) is not None
+        if (column := chunk.heading.index(header)) is not None and (everything or name == "score")
     }
 
 
+def has_inputs(rows: pl.DataFrame) -> bool:
+    """Whether any of the rows has a score or attributes."""
+    return any(name in rows and rows[name].is_not_null().any() for name in (SCORE, ATTRIBUTES))
+
+
 def details_of(rows: pl.DataFrame, events: Events) -> NDArray[Any]:
-    """The details of a log's sorted rows. Of an ordinary log, only the times spent are kept."""
+    """The details of a log's sorted rows. An ordinary log has only times spent, scores and attributes."""
     details = blank_details(events)
     if "elapsed" in rows:
         details["elapsed"], details["derives"] = rows["elapsed"].to_numpy(), "prior_elapsed" not in rows
     for name in DETAIL.names or ():
-        if _COLUMN + name in rows:
-            column = rows[_COLUMN + name]
+        if DETAIL_COLUMN + name in rows:
+            column = rows[DETAIL_COLUMN + name]
             details[name][column.is_not_null().to_numpy()] = column.drop_nulls().to_numpy()
     return details
+
+
+def _unless_blank(parser: Callable[[str], Any], cell: str) -> Any:
+    return parser(cell) if cell else None
 
 
 def _number(cell: str, most: float, what: str) -> float:
@@ -77,13 +86,6 @@ def _version(cell: str) -> str:
     if not cell.isascii() or len(cell) > DETAIL["version"].itemsize:
         raise ValueError("is not a model's version")
     return cell
-
-
-def _attributes(cell: str) -> str:
-    try:
-        return orjson.dumps(checked(orjson.loads(cell))).decode()
-    except orjson.JSONDecodeError:
-        raise ValueError("is not JSON") from None
 
 
 def _user_key(cell: str) -> str:

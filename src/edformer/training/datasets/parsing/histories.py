@@ -10,7 +10,7 @@ from edformer.model.blocks import container_of_events, prior_elapsed
 from edformer.model.events import NO_TIME, QUESTION, Events, Log, blank_events
 from edformer.model.ids import FIRST_HASHED, NO_ID, code_of
 from edformer.training.datasets.layouts.fields import Fields
-from edformer.training.datasets.parsing.details import details_of
+from edformer.training.datasets.parsing.details import details_of, has_inputs
 from edformer.training.datasets.parsing.order import INDEX
 from edformer.training.datasets.parsing.times import TIME
 
@@ -41,9 +41,8 @@ def to_log(
         events["prior_elapsed"] = rows["prior_elapsed"].fill_null(np.nan).to_numpy()
     elif "elapsed" in rows:
         events["prior_elapsed"] = prior_elapsed(events, offsets, rows["elapsed"].to_numpy())
-    return Log(
-        runs["value"].to_list(), offsets, events, names, details_of(rows, events) if with_details else None
-    )
+    details = details_of(rows, events) if with_details or has_inputs(rows) else None
+    return Log(runs["value"].to_list(), offsets, events, names, details)
 
 
 def _join_moments(events: Events, offsets: NDArray[np.int64]) -> int:

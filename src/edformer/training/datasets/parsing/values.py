@@ -4,6 +4,7 @@ import re
 import shlex
 import string
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -103,6 +104,13 @@ class Outcomes:
 
     def is_missing(self, text: str) -> bool:
         return is_blank(text) or text.lower() in self.missing or self.numbers.find(text) in self.missing
+
+    def grade(self, text: str) -> float | None:
+        """The number in the cell, if it has one. A percentage is a share."""
+        with suppress(ValueError):
+            if not self.is_missing(text) and (number := self.numbers.find(text.rstrip("% "))) is not None:
+                return float(number / 100 if text.endswith("%") else number)
+        return None
 
     def read(self, text: str) -> int:
         if self.is_missing(text):

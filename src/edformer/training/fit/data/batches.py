@@ -66,7 +66,12 @@ class Batches:
         for block in pool:
             log, split = self._data.dataset.block(block), self._data.splits[block]
             learners += [
-                (log.history(one)[: split.trained[one]], split.folds[one], split.learnt[one], shown)
+                (
+                    self._featuriser.attributes.history(log, one)[: split.trained[one]],
+                    split.folds[one],
+                    split.learnt[one],
+                    shown,
+                )
                 for one, shown in enumerate(self._shown[block].tolist())
                 if shown
             ]

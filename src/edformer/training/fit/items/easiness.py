@@ -51,7 +51,7 @@ def measured(prior: Prior, sums: Sums) -> Vocabulary:
     raw = logit((sums.correct + (support + PRIOR_ANSWERS) * usual) / (answers + PRIOR_ANSWERS))
 
     easiness, changes = _easiness(prior, sums)
-    level, *effects = (prior.effects + changes).round(5).tolist()
+    effects = iter((prior.effects + changes).round(5).tolist())
     own = _discrimination(sums)
     discrimination = own + (listed.discrimination - own) * support / answers.clip(1)
     return replace(
@@ -60,9 +60,12 @@ def measured(prior: Prior, sums: Sums) -> Vocabulary:
         raw_easiness=raw.round(5).tolist(),
         discrimination=discrimination.round(5).tolist(),
         support=answers.astype(int).tolist(),
-        default_easiness=USUAL_EASINESS + level,
-        part_effects=effects[: len(listed.parts)],
-        tag_effects=effects[len(listed.parts) :],
+        default_easiness=USUAL_EASINESS + next(effects),
+        part_effects=[next(effects) for _ in listed.parts],
+        tag_effects=[next(effects) for _ in listed.tags],
+        group_effects={
+            name: {one: next(effects) for one in own} for name, own in listed.group_effects.items()
+        },
     )
 
 

@@ -1,8 +1,9 @@
 """What is known of each question's easiness before a log is read.
 
 A question's easiness is normal around what its groups suggest: the level of all questions, plus the effect of
-its part, plus the mean effect of its tags. A model's own answers are evidence too, which is summed up as a
-normal likelihood, so they count once however often new answers are measured.
+its part, plus the mean effect of its tags, plus the effect of each of its attributes' values. A model's own
+answers are evidence too, which is summed up as a normal likelihood, so they count once however often new
+answers are measured.
 """
 
 from collections.abc import Sequence
@@ -26,8 +27,8 @@ GROUP_PRIOR = 8.0
 class Prior:
     listed: Vocabulary  # with the base model's figures, and 0 for any question that it lacks
     suggested: Array  # by question: what its groups and its author suggest, by the effects in `listed`
-    groups: sparse.csr_array  # [questions, the level, parts and tags]: how much of each effect a question has
-    effects: Array  # the effects in `listed`: the level's, then the parts' and the tags'
+    groups: sparse.csr_array  # [questions, effects]: how much of each effect a question has
+    effects: Array  # the effects in `listed`: the level's, then the parts', the tags' and the attributes'
     information: Array  # by question: the precision of the model's own answers
     total: Array  # that precision times the easiness that those answers alone suggest
 
@@ -37,7 +38,11 @@ class Prior:
         count, contents = len(listed.questions), [catalogue.questions.get(id_) for id_ in listed.questions]
         parts = _shares(listed.parts, [[(content or Content()).part] for content in contents])
         tags = _shares(listed.tags, [(content or Content()).tags for content in contents])
-        groups = sparse.hstack([sparse.csr_array(np.ones((count, 1))), parts, tags], "csr")
+        others = [
+            _shares(list(values), [[(content or Content()).group(name)] for content in contents])
+            for name, values in listed.group_effects.items()
+        ]
+        groups = sparse.hstack([sparse.csr_array(np.ones((count, 1))), parts, tags, *others], "csr")
         listed = replace(
             listed,
             easiness=_padded(listed.easiness, count),
@@ -50,7 +55,9 @@ class Prior:
         support, easiness = np.array(listed.support), np.array(listed.easiness)
         effects = np.zeros(groups.shape[1])
         if support.any():  # an untrained model's effects come from an earlier measuring of the same answers
-            effects[:] = listed.default_easiness - USUAL_EASINESS, *listed.part_effects, *listed.tag_effects
+            of_values = (effect for values in listed.group_effects.values() for effect in values.values())
+            level = listed.default_easiness - USUAL_EASINESS
+            effects[:] = level, *listed.part_effects, *listed.tag_effects, *of_values
         authored = np.array([listed.authored.get(id_, 0.0) for id_ in listed.questions])
         suggested = USUAL_EASINESS + authored + groups @ effects
         share = sigmoid(np.array(listed.raw_easiness))

@@ -1,7 +1,7 @@
 """Counts what a log holds, to give the vocabulary and each question's easiness."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -57,9 +57,11 @@ class ItemStatistics:
         return sums
 
 
-def item_statistics(data: SplitDataset, base: Vocabulary = EMPTY) -> ItemStatistics:
+def item_statistics(
+    data: SplitDataset, base: Vocabulary = EMPTY, groups: Sequence[str] = ()
+) -> ItemStatistics:
     """Measures the log's questions. All that `base` lists keeps its place, so its weights can be reused."""
-    prior = Prior.of(_list_content(data.dataset, base), data.dataset.catalogue)
+    prior = Prior.of(_list_content(data.dataset, base, groups), data.dataset.catalogue)
     ratings = rate(data.dataset, [split.learnt for split in data.splits], prior)
     sums = np.zeros((2 * FOLDS, len(Sums._fields), len(prior.suggested)))
     for (log, split), answers in zip(data, ratings, strict=True):
@@ -69,7 +71,7 @@ def item_statistics(data: SplitDataset, base: Vocabulary = EMPTY) -> ItemStatist
     return ItemStatistics(ratings, sums)
 
 
-def _list_content(dataset: Dataset, base: Vocabulary) -> Vocabulary:
+def _list_content(dataset: Dataset, base: Vocabulary, groups: Sequence[str]) -> Vocabulary:
     met: dict[int, Counter[str]] = {QUESTION: Counter(), LECTURE: Counter()}
     highest_chosen = -1
     for log in blocks(dataset):
@@ -93,8 +95,15 @@ def _list_content(dataset: Dataset, base: Vocabulary) -> Vocabulary:
     def grown(old: list[str], new: Iterable[str]) -> list[str]:
         return list(dict.fromkeys([*old, *new]))
 
+    def effects(name: str) -> dict[str, float]:
+        values = {catalogue.questions.get(id_, Content()).group(name) for id_ in met[QUESTION]}
+        return dict.fromkeys(sorted(one for one in values if one is not None), 0.0) | base.group_effects.get(
+            name, {}
+        )
+
     return replace(
         base,
+        group_effects={name: effects(name) for name in groups},
         questions=grown(base.questions, sorted(met[QUESTION])),
         lectures=grown(base.lectures, sorted(met[LECTURE])),
         parts=grown(base.parts, sorted(parts, key=lambda part: (-parts[part], part))),

@@ -12,7 +12,8 @@ from edformer.training.fit.data.split import SplitDataset
 
 MODELS = 5  # each leaves out its share of the folds
 MOST_ROWS = 1_000_000
-UNTIMED_SHARE = 0.03  # the share of answers that are repeated without times, since clients may omit them
+# This share of the answers is repeated without times, and as many without attributes: clients may omit them.
+BARE_SHARE = 0.03
 
 
 class Sample(NamedTuple):
@@ -27,14 +28,16 @@ def draw_sample(data: SplitDataset, featurisers: Sequence[Featuriser], seed: int
     room = 2 * min(data.new_events, MOST_ROWS)  # pages that are never written take no memory
     tokens = np.empty((room, len(featurisers[0].spec.columns)), np.float32)
     sample, size = Sample(tokens, np.empty(room, np.int8), np.empty(room, np.int8)), 0
-    places = np.empty(room, np.int32)
+    places, attributes = np.empty(room, np.int32), featurisers[0].attributes
     for log, split in data:
         for learner, fold in enumerate(split.folds.tolist()):
-            events = log.history(learner)
+            events = attributes.history(log, learner)
             new = answered(events) & (np.arange(len(events)) >= split.learnt[learner])
             versions = [(events, share)]
             if (events["time"] != NO_TIME).any() or (events["prior_elapsed"] >= 0).any():
-                versions.append((_untimed(events), share * UNTIMED_SHARE))
+                versions.append((_untimed(events), share * BARE_SHARE))
+            if attributes.attributes:
+                versions.append((attributes.alike(log.history(learner)), share * BARE_SHARE))
             for version, chance in versions:
                 rows = np.flatnonzero(new & (random.random(len(events)) < chance))
                 if len(rows):

@@ -49,6 +49,9 @@ def _chosen(
         float | None,
         Option(help="The share of the transformer's correction to the trees. By default validation decides."),
     ] = None,
+    trees: Annotated[
+        bool | None, Option("--trees/--no-trees", help="Say no to train and serve the transformer alone.")
+    ] = None,
     mixed_precision: Annotated[
         bool | None, Option(help="Compute in bfloat16. The model is still written in float32.")
     ] = None,

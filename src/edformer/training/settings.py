@@ -38,11 +38,12 @@ class TrainSettings:
     learning_rate: float | None = None
     decay: Decay = "cosine"
     warmup: float = 0.05  # a share of the run
-    patience: int = 4  # epochs without a better validation loss
+    patience: int = 4  # epochs without a better validation loss; half as many in which it gets no trust
     current_gap: bool | None = None
     mixed_precision: bool = False
     trust: float | None = None  # in the transformer; None leaves it to validation
     validation_share: float | None = None
+    trees: bool = True  # without them, and without the linear model, the transformer starts from Elo
 
     def __post_init__(self) -> None:
         if self.preset is not None:
@@ -74,6 +75,7 @@ class TrainSettings:
             "batch_size": math.ceil(default_batch_size(events) / replicas) * replicas,
             "learning_rate": default_learning_rate(preset_named(preset)) * (FINE_TUNING_RATE if base else 1),
             "current_gap": base is None or base.features.current_gap,
+            "trust": None if self.trees else 1.0,
         }
         chosen = {name: value for name, value in vars(self).items() if value is not None}
         return Recipe(**defaults | chosen)

@@ -10,7 +10,7 @@ from edformer.model.backends.backend import Step
 from edformer.model.backends.tensorflow.signatures import load_signatures
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.dataset import LoadedDataset
-from edformer.model.events import QUESTION, UNKNOWN, blank_events
+from edformer.model.events import QUESTION, UNKNOWN, answered, blank_events
 from edformer.model.folder.contents import read_folder
 from edformer.model.folder.files import RECORD
 from edformer.model.folder.weights import saved_trees, saved_weights
@@ -19,8 +19,9 @@ from edformer.training.datasets.simulator import simulate
 from edformer.training.datasets.source import open_log
 from edformer.training.evaluation.evaluate import Evaluator, evaluate
 from edformer.training.evaluation.record import read_record
-from edformer.training.evaluation.scores import sigmoid
+from edformer.training.evaluation.scores import log_losses, sigmoid
 from edformer.training.fit import checkpoint
+from edformer.training.fit.checkpoint import Progress
 from edformer.training.fit.data.split import split_learners
 from edformer.training.fit.growth import grow
 from edformer.training.fit.monitor import Monitor
@@ -232,3 +233,25 @@ def test_validation_gives_no_trust_to_a_transformer_that_only_adds_noise(tmp_pat
     assert scores[:, 0] == pytest.approx(
         sigmoid(saved_trees(model).logits(model.spec, histories.tokens)), abs=1e-6
     )
+
+
+@pytest.mark.usefixtures("without_saved_models")
+def test_a_transformer_that_validation_does_not_trust_stops_early(tmp_path, monkeypatch):
+    trusts = iter([0.0, 0.3, 0.0, 0.0, 0.0])
+    monkeypatch.setattr(Validation, "trust", lambda *_: next(trusts))
+    monkeypatch.setattr(Progress, "best_epoch", property(lambda progress: progress.epochs[-1]))
+    model = fit(DATA, tmp_path / "model", replace(BABY, epochs=50, trust=None))
+    assert [epoch.trust for epoch in read_record(model).epochs] == [0, 0.3, 0, 0]
+
+
+@pytest.mark.usefixtures("without_saved_models")
+def test_without_trees_the_transformer_alone_improves_on_the_ratings(tmp_path):
+    model = fit(DATA, tmp_path / "model", replace(BABY, trust=None, trees=False, epochs=8))
+    trees, (histories, scores) = saved_trees(model), Evaluator(model).predict(DATA.dataset.block(0))
+    elo, scored = histories.tokens[:, model.spec.index("elo")], answered(histories.events)
+    assert (model.trust, len(trees.leaves)) == (1, 0)
+    assert trees.logits(model.spec, histories.tokens) == pytest.approx(elo)
+    own, ratings = (
+        log_losses(histories.events["outcome"], one)[scored].mean() for one in (scores[:, 0], sigmoid(elo))
+    )
+    assert own < ratings

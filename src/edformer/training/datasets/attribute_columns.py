@@ -146,8 +146,8 @@ class AttributeColumns:
                 chosen.values |= {} if name == "score" else {header: header}
                 chosen.guessed |= {} if name in self._named else {name: header}
         chosen.grades = known.get("score")
-        if "outcome" in fields and options.pass_mark is not None and "score" not in self._named:
-            chosen.guessed.pop("score", None)
+        is_graded = "outcome" in fields and options.pass_mark is not None and not fields.exact
+        if is_graded and "score" not in known | self._named:
             chosen.grades, self._grades_are_outcomes = fields.name("outcome").strip(), True
         if "time" in fields and (chosen.values or chosen.objects or chosen.grades):
             chosen.end = known.get("end")

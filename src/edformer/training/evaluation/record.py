@@ -32,6 +32,7 @@ class EpochRecord:
     step: int
     training_loss: float | None  # None if a run cut short scored nothing in this epoch
     validation: ValidationScores
+    trust: float | None = None  # what validation would give this epoch, if the choice was left to it
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:

@@ -2,7 +2,7 @@
 
 import time
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import accumulate, islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -66,7 +66,7 @@ class Loop:
         recipe, trainer, validation = self.recipe, self.trainer, self.validation
         trainer.state = trainer.state._replace(weights=progress.best, average=progress.best)
         corrections = validation.corrections(trainer.forward)
-        drift = validation.drift(corrections)
+        drift = self._drift(corrections)
         trust = validation.trust(corrections - drift) if recipe.trust is None else recipe.trust
         trusted = trust * (corrections - drift)
         scores, useful = validation.scores(trusted), validation.beats_a_constant(trusted)
@@ -76,14 +76,19 @@ class Loop:
             for step, batch in enumerate(islice(rest.epoch(0), steps), progress.step + 1):
                 if not trainer.step(batch, step, FINAL_RATE * recipe.learning_rate, _averaging(step)).finite:
                     raise self._diverged(progress)
-            drift = validation.drift(validation.corrections(trainer.forward))
+            drift = self._drift(validation.corrections(trainer.forward))
         trees = progress.trees.mean()
         trees = trees._replace(bias=trees.bias - np.float32(trust * drift))
         return Result(trainer.state.average, trees, trust, scores, validation.chances(trusted), useful)
 
     def _has_stalled(self, progress: Progress) -> bool:
-        done = len(progress.epochs)
-        return done > 0 and done - progress.best_epoch.number >= self.recipe.patience
+        done, patience = len(progress.epochs), self.recipe.patience
+        untrusted = len(list(takewhile(lambda epoch: epoch.trust == 0, reversed(progress.epochs))))
+        return done > 0 and max(done - progress.best_epoch.number, 2 * untrusted) >= patience
+
+    def _drift(self, corrections: Array) -> float:
+        """Without trees, the level of the predictions is the transformer's to learn."""
+        return self.validation.drift(corrections) if self.recipe.trees else 0.0
 
     def _step(self, batch: Batch, rate: float, progress: Progress) -> float:
         progress.step += 1
@@ -95,11 +100,18 @@ class Loop:
     def _validate(self, progress: Progress) -> EpochRecord:
         answers = progress.seen[len(progress.epochs)].sum()
         try:
-            scores = self.validation.scores(self.validation.corrections(self.trainer.forward))
+            corrections = self.validation.corrections(self.trainer.forward)
         except FloatingPointError:
             raise self._diverged(progress) from None
         loss = float(progress.epoch_loss / answers) if answers else None
-        record = EpochRecord(len(progress.epochs) + 1, progress.step, loss, scores)
+        trust = (
+            self.validation.trust(corrections - self._drift(corrections))
+            if self.recipe.trust is None
+            else None
+        )
+        record = EpochRecord(
+            len(progress.epochs) + 1, progress.step, loss, self.validation.scores(corrections), trust
+        )
         progress.epochs.append(record)
         progress.epoch_loss = 0.0
         if progress.best_epoch is record:

@@ -37,8 +37,9 @@ class Monitor:
 
     def epoch(self, record: EpochRecord) -> None:
         loss = "" if record.training_loss is None else f", training loss {record.training_loss:.4f}"
+        trust = "" if record.trust is None else f", trust {record.trust:.0%}"
         self.scores(
-            f"epoch {record.number}, step {record.step:,} of {self._steps:,}{loss}", record.validation
+            f"epoch {record.number}, step {record.step:,} of {self._steps:,}{loss}{trust}", record.validation
         )
         for name, scores in vars(record.validation).items():
             if scores is not None:

@@ -29,7 +29,7 @@ from edformer.training.fit.loop import Loop
 from edformer.training.fit.measures import Measures
 from edformer.training.fit.monitor import Monitor, monitoring
 from edformer.training.fit.trainer import State, Trainer, flat_weights
-from edformer.training.fit.trees.fit import FoldTrees, fit_trees
+from edformer.training.fit.trees.fit import FoldTrees, fit_trees, ratings_only
 from edformer.training.fit.trees.sample import draw_sample
 from edformer.training.fit.validation import Validation
 from edformer.training.fit.writing import digest, new_network, versioned, write_model
@@ -62,7 +62,7 @@ def fit(
         checkpoint = Checkpoint(out, _identity(data, measures.spec, recipe, strategy, base))
         state, progress = _resume(checkpoint, monitor) if options.resume else (None, None)
         model = _untrained(out, recipe, measures)
-        trees = progress.trees if progress else _trees(data, measures, recipe.seed, base, monitor)
+        trees = progress.trees if progress else _trees(data, measures, recipe, base, monitor)
 
         inputs = FoldInputs(measures.for_network(), list(map(trees.without, range(FOLDS))))
         validation = Validation(data, inputs, recipe.batch_size)
@@ -129,11 +129,13 @@ def _untrained(out: Path, recipe: Recipe, measures: Measures) -> ModelFolder:
 
 
 def _trees(
-    data: SplitDataset, measures: Measures, seed: int, base: ModelFolder | None, monitor: Monitor
+    data: SplitDataset, measures: Measures, recipe: Recipe, base: ModelFolder | None, monitor: Monitor
 ) -> FoldTrees:
-    sample = draw_sample(data, measures.for_trees(seed), seed)
+    if not recipe.trees:
+        return FoldTrees(ratings := ratings_only(measures.spec), [ratings.scaled(0, 0)])
+    sample = draw_sample(data, measures.for_trees(recipe.seed), recipe.seed)
     monitor.say(f"Fitting a linear model and boosted trees to {len(sample.outcomes):,} answers")
-    return fit_trees(sample, measures.spec, saved_trees(base) if base else None, seed)
+    return fit_trees(sample, measures.spec, saved_trees(base) if base else None, recipe.seed)
 
 
 def _identity(

@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
-
 from edformer.model.catalogue import Catalogue
 from edformer.model.difficulty import USUAL_EASINESS
 from edformer.model.features.featuriser import FeatureSettings
@@ -18,10 +16,8 @@ from edformer.model.folder.watermarks import Watermarks
 from edformer.model.network.presets import DEFAULT_PRESET, PRESETS
 from edformer.training.fit.items.statistics import EMPTY
 from edformer.training.fit.trainer import flat_weights
-from edformer.training.fit.trees.fit import elo
+from edformer.training.fit.trees.fit import ratings_only
 from edformer.training.fit.writing import new_network, versioned, write_model
-
-_SUREST = 6.0  # the largest logit, of either sign, that the model predicts
 
 
 def write_untrained(out: Path, catalogue: Catalogue, easiness: Mapping[str, float]) -> ModelFolder:
@@ -43,9 +39,7 @@ def write_untrained(out: Path, catalogue: Catalogue, easiness: Mapping[str, floa
     model = ModelFolder(
         out, "", DEFAULT_PRESET, PRESETS[DEFAULT_PRESET], spec, no_signals, {}, vocabulary, catalogue, trust=0
     )
-    reach = np.zeros(len(spec.of_kind("count") + spec.of_kind("ratio")), np.float32)
-    reach[spec.index("elo")] = _SUREST
-    weights, ratings = flat_weights(new_network(model)), elo(spec, -reach, reach)
+    weights, ratings = flat_weights(new_network(model)), ratings_only(spec)
     model = versioned(model, weights, ratings)
     write_model(model, weights, ratings, {WATERMARKS: Watermarks().to_bytes()})
     return model

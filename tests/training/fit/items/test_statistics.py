@@ -1,15 +1,19 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.dataset import LoadedDataset
 from edformer.model.events import Log, blank_events
+from edformer.training.datasets.options import ReadOptions
 from edformer.training.datasets.simulator import simulate
+from edformer.training.datasets.source import open_log
 from edformer.training.evaluation.scores import sigmoid
 from edformer.training.fit.data.split import FOLDS, groups_outside, split_learners
 from edformer.training.fit.items.statistics import item_statistics
+from tests.harness.signals import log_with_signals
 
 
 def dataset_of(questions, outcomes, catalogue=None):
@@ -92,3 +96,15 @@ def test_a_base_keeps_its_places_and_its_answers_count():
     assert (grown.tags, grown.lectures, grown.options) == (base.tags, base.lectures, base.options)
     assert figures(grown, "support")[35] == figures(base, "support")[35] + 4
     assert grown.easiness[:40] == pytest.approx(base.easiness, abs=0.3)
+
+
+def test_a_new_question_follows_a_group_as_far_as_the_groups_questions_are_alike(tmp_path):
+    """The templates' true effects run from -1.5 to 1.5, and the authors have none."""
+    frame = log_with_signals(150, 40).with_columns(author=pl.col("content_id") * 7919 % 61 % 12)
+    frame.write_csv(tmp_path / "log.csv")
+    options = ReadOptions(pass_mark=0.5, question_attribute=("template", "author"))
+    data = split_learners(open_log(tmp_path / "log.csv", options=options))
+    effects = item_statistics(data, groups=options.question_attribute).vocabulary.group_effects
+    slope = np.polyfit(np.linspace(-1.5, 1.5, 12), [effects["template"][str(n)] for n in range(12)], 1)[0]
+    assert 0.7 < slope < 1.1
+    assert np.std(list(effects["author"].values())) < 0.05

@@ -6,8 +6,8 @@ answers are evidence too, which is summed up as a normal likelihood, so they cou
 answers are measured.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -31,6 +31,8 @@ class Prior:
     effects: Array  # the effects in `listed`: the level's, then the parts', the tags' and the attributes'
     information: Array  # by question: the precision of the model's own answers
     total: Array  # that precision times the easiness that those answers alone suggest
+    # By attribute: the share of the variance between questions that those with one value have in common.
+    likeness: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, listed: Vocabulary, catalogue: Catalogue) -> Self:
@@ -77,7 +79,11 @@ class Prior:
     @property
     def effect_precisions(self) -> Array:
         """The precision of a normal prior on the change that answers make to each effect."""
-        return np.append(LEVEL_PRIOR, np.full(len(self.effects) - 1, GROUP_PRIOR))
+        precisions = [LEVEL_PRIOR, *[GROUP_PRIOR] * (len(self.listed.parts) + len(self.listed.tags))]
+        for name, values in self.listed.group_effects.items():
+            share = self.likeness.get(name)
+            precisions += [QUESTION_PRIOR * (1 - share) / share if share else GROUP_PRIOR] * len(values)
+        return np.array(precisions)
 
     def with_fixed_effects(self) -> Self:
         """The prior with its groups' effects fixed, so that answers move only their own question."""

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from edformer.model.catalogue import Content
+from edformer.model.catalogue import Catalogue, Content
 from edformer.model.dataset import Dataset, blocks
+from edformer.model.difficulty import QUESTION_PRIOR
 from edformer.model.events import LECTURE, QUESTION
 from edformer.model.features.vocabulary import Vocabulary
 from edformer.model.ids import id_of
@@ -20,6 +21,7 @@ from edformer.training.fit.items.easiness import Sums, measured
 from edformer.training.fit.items.prior import Prior
 
 EMPTY = Vocabulary([], [], [], [], 0, [], [], [], [], 0.0)
+_LIKENESS = 0.02, 0.8  # its bounds
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,26 @@ def item_statistics(
     data: SplitDataset, base: Vocabulary = EMPTY, groups: Sequence[str] = ()
 ) -> ItemStatistics:
     """Measures the log's questions. All that `base` lists keeps its place, so its weights can be reused."""
-    prior = Prior.of(_list_content(data.dataset, base, groups), data.dataset.catalogue)
+    listed, catalogue = _list_content(data.dataset, base, groups), data.dataset.catalogue
+    prior = Prior.of(listed, catalogue)
+    if groups:  # one template may fix a question's difficulty, and another attribute say nothing of it
+        plain = _statistics(data, Prior.of(replace(listed, group_effects={}), catalogue)).vocabulary
+        prior = replace(prior, likeness={name: _likeness(plain, catalogue, name) for name in groups})
+    return _statistics(data, prior)
+
+
+def _likeness(vocabulary: Vocabulary, catalogue: Catalogue, attribute: str) -> float:
+    """The correlation between two questions of a group, in what their parts and tags do not explain."""
+    surprises = np.array(vocabulary.easiness) - Prior.of(vocabulary, catalogue).suggested
+    values = [catalogue.questions.get(id_, Content()).group(attribute) for id_ in vocabulary.questions]
+    grouped = [at for at, value in enumerate(values) if value is not None]
+    group, own = np.unique([str(values[at]) for at in grouped], return_inverse=True)[1], surprises[grouped]
+    others = np.bincount(group)[group] - 1
+    products = own * (np.bincount(group, own)[group] - own) / others.clip(1)
+    return float(np.clip(products.sum() / (own**2 @ (others > 0) + QUESTION_PRIOR**-1), *_LIKENESS))
+
+
+def _statistics(data: SplitDataset, prior: Prior) -> ItemStatistics:
     ratings = rate(data.dataset, [split.learnt for split in data.splits], prior)
     sums = np.zeros((2 * FOLDS, len(Sums._fields), len(prior.suggested)))
     for (log, split), answers in zip(data, ratings, strict=True):

@@ -23,6 +23,7 @@ RIDGES = 10_000, 2000, 500, 100, 20  # on inputs of variance 1
 _FREE = "elo", "raw_easiness"  # even the smallest log can weigh these, so they have the weakest ridge
 _RIDGE_ROWS = 50_000  # about how many rows the ridge is chosen on
 _TAIL = 0.001  # the share of a column's values that lies beyond each end of its range
+_SUREST = 6.0  # the largest logit, of either sign, that ratings alone predict
 _TRUST_RIDGE = 20.0  # pulls `_trust` towards trusting each part in full
 # The ids that the trees may read. The others have no order, and a question's id would let the trees work out
 # its fold's outcomes.
@@ -81,6 +82,13 @@ def fit_trees(sample: Sample, spec: Specification, base: Trees | None, seed: int
 
 def elo(spec: Specification, low: Array, high: Array) -> Trees:
     return _linear(low, high, np.arange(len(low)) == spec.index("elo"), 0.0)
+
+
+def ratings_only(spec: Specification) -> Trees:
+    """The Elo prediction, for a model that has no sample to take the ranges of its inputs from."""
+    reach = np.zeros(len(spec.of_kind("count") + spec.of_kind("ratio")), np.float32)
+    reach[spec.index("elo")] = _SUREST
+    return elo(spec, -reach, reach)
 
 
 def _linear(low: Array, high: Array, weights: Array, bias: float) -> Trees:

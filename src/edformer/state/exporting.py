@@ -23,7 +23,7 @@ def export_logs(store: Store, on_damaged: OnDamaged = None) -> Iterator[Log]:
     """Yields every learner's history, each as it stood at one moment, in the order of their ids."""
     for learners in _learners(store, learner_ids(store), on_damaged):
         if known := [learner for learner in learners if learner.history]:
-            yield _log(known, [learner.history.numbers() for learner in known])
+            yield _log(known, [learner.history.numbers() for learner in known], any(map(_has_inputs, known)))
 
 
 def excerpts(
@@ -60,22 +60,34 @@ def _learners(store: Store, ids: Sequence[str], on_damaged: OnDamaged) -> Iterat
 
 def _excerpt(chosen: Sequence[tuple[Learner, NDArray[np.int64]]], removals: list[Removal]) -> Excerpt:
     numbers = [learner.history.numbers()[indices] for learner, indices in chosen]
-    log = _log([learner for learner, _ in chosen], numbers)
+    log = _log([learner for learner, _ in chosen], numbers, with_details=True)
     return Excerpt(removals, log, np.concatenate([np.arange(0), *(indices for _, indices in chosen)]))
 
 
-def _log(learners: Sequence[Learner], numbers: Sequence[NDArray[np.int32]]) -> Log:
+def _log(learners: Sequence[Learner], numbers: Sequence[NDArray[np.int32]], with_details: bool) -> Log:
     pairs = [(learner.history, own) for learner, own in zip(learners, numbers, strict=True)]
     packed, sizes = (
         bytearray().join([taken(history.packed, own).tobytes() for history, own in pairs]),
         list(map(len, numbers)),
     )
     names = {code: text for history, own in pairs for code, text in history.names(own.tolist()).items()}
-    details = np.empty(sum(sizes), DETAIL)
-    details[list(DETAILS)] = np.frombuffer(packed, ENTRY)[list(DETAILS)]
-    details["user_key"] = np.array([one.log.head.user_key.hex() for one in learners], object).repeat(sizes)
-    details["attributes"] = [_attributes(history.lines[at]) for history, own in pairs for at in own.tolist()]
+    details = None
+    if with_details:
+        details = np.empty(sum(sizes), DETAIL)
+        details[list(DETAILS)] = np.frombuffer(packed, ENTRY)[list(DETAILS)]
+        details["user_key"] = np.array([one.log.head.user_key.hex() for one in learners], object).repeat(
+            sizes
+        )
+        details["attributes"] = [
+            _attributes(history.lines[at]) for history, own in pairs for at in own.tolist()
+        ]
     return Log([one.id for one in learners], np.cumsum([0, *sizes]), events_of(packed), names, details)
+
+
+def _has_inputs(learner: Learner) -> bool:
+    """Whether any event has a score or attributes."""
+    history = learner.history
+    return not np.isnan(history.entries()["score"]).all() or any(map(_attributes, history.lines))
 
 
 def _attributes(line: bytes) -> str | None:

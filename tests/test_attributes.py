@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
@@ -115,12 +116,43 @@ def test_two_workers_serve_what_is_evaluated_though_attributes_come_late_or_chan
 def test_an_import_and_its_export_keep_what_the_model_reads(model, evaluated, tmp_path):
     (frame := log_with_signals(3, 40, 3)).write_csv(log := tmp_path / "log.csv")
     expected, url = evaluated(frame)["prediction"], f"sqlite:///{tmp_path}/db"
-    run("import", log, "--pass-mark", 0.5, "--model", model, "--store", url)
+    frame.drop("score", "hints").with_columns(correct=frame["score"] >= 0.5).write_csv(tmp_path / "bare.csv")
+    run("import", tmp_path / "bare.csv", "--store", url)
+    for said in True, False:
+        done = run("import", log, "--pass-mark", 0.5, "--model", model, "--store", url)
+        assert ("Gave 120 stored answers the scores or attributes" in done.stderr) == said
     with Predictor(model, url, remeasure_seconds=0) as service:
         past = [event for n in range(3) for event in service.history(3000 + n)["events"]]
     assert_allclose([event["prediction"] for event in past], expected, atol=1e-6)
     run("export", "--store", url, "--out", tmp_path / "export.csv")
     assert evaluated(tmp_path / "export.csv")["prediction"].equals(expected)
+
+
+def test_a_frames_columns_and_its_dicts_are_attributes_for_evaluation_and_service_alike(model, evaluated):
+    frame = log_with_signals(2, 30, 3)
+    expected, rows, names = evaluated(frame)["prediction"], frame.to_dicts(), ("device", "hints", "end_time")
+    nested = pd.DataFrame([row | {"attributes": {name: row[name] for name in names}} for row in rows])
+    assert evaluated(nested.drop(columns=list(names)))["prediction"].equals(expected)
+    with Predictor(model, remeasure_seconds=0) as service:
+        service.events(frame)
+        past = [event["prediction"] for n in range(2) for event in service.history(3000 + n)["events"]]
+        with pytest.raises(EdFormerError, match=r"rows\[0\].attributes: 'hints' must be a finite number"):
+            service.predict([{"user_id": 1, "content_id": 1, "hints": [1]}])
+    assert_allclose(past, expected, atol=1e-6)
+
+
+def test_an_evaluation_says_which_of_the_models_attributes_the_log_lacks(model, tmp_path):
+    frame = log_with_signals(2, 30, 3).with_columns(device=pl.lit("PHONE"), hints=None)
+    frame.write_csv(tmp_path / "log.csv")
+    assert edformer.evaluate(model, frame, pass_mark=0.5)["attributes_found"] == {
+        "device": 0,
+        "score": 1,
+        "hints": 0,
+    }
+    assert (
+        "reads 'device', and only 0% of"
+        in run("evaluate", model, tmp_path / "log.csv", "--pass-mark=0.5").stdout
+    )
 
 
 def test_a_question_that_is_added_while_serving_starts_from_its_group(model):
@@ -200,12 +232,16 @@ def test_retraining_reads_the_stores_attributes_with_no_flag_and_gains_by_them(m
     )
     frame.drop("end_time").write_csv(tmp_path / "log.csv")
     folder, store = shutil.copytree(model, tmp_path / "model"), f"--store=sqlite:///{tmp_path}/db"
+    (folder / "config.json").write_text(
+        (folder / "config.json").read_text().replace('"pass_mark": 0.5', '"pass_mark": 0.6')
+    )
     run("import", tmp_path / "log.csv", *FLAGS, "--after", "mood", "--after", "school", store)
     assert json.loads(run("retrain", folder, store, "--max-steps", 2, "--trust", 0, "--json").stdout)[
         "replaced"
     ]
     assert read_folder(folder).spec.roles == ROLES | {"mood": "after"}
     assert read_folder(folder).vocabulary.scoring
+    assert read_folder(folder).features.pass_mark == 0.6
 
 
 def test_fine_tuning_refuses_an_attribute_that_the_model_lacks(model, tmp_path):

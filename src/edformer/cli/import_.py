@@ -46,5 +46,9 @@ def command(
     print(f"Added {added:,} events; {dataset.event_count - added:,} were already there.", file=sys.stderr)
     if plan.filled:
         print(f"Gave {plan.filled:,} pending questions their outcomes.", file=sys.stderr)
+    if plan.described:
+        print(
+            f"Gave {plan.described:,} stored answers the scores or attributes they lacked.", file=sys.stderr
+        )
     if plan.otherwise:
         warn(f"events that the store has with another outcome, which stays: {plan.otherwise:,}")

@@ -27,7 +27,7 @@ def command(
     log: LogFiles, as_json: Annotated[bool, typer.Option("--json", help="Print JSON only.")] = False
 ) -> None:
     """Check a whole log, and show how it was understood."""
-    from edformer.training.datasets.attribute_survey import AttributeSurvey, described, groups_of
+    from edformer.training.datasets.attribute_survey import AttributeSurvey, described
     from edformer.training.datasets.reader import LogReader
     from edformer.training.datasets.source import streamed
     from edformer.training.datasets.summary import Reading, Tally
@@ -36,7 +36,9 @@ def command(
     with streamed(source, None) as logs:
         tally = Tally(map(survey.add, logs))
     say = source.notes.say
-    inputs = described(survey.attributes(source.roles, say), groups_of(source.catalogue, source.roles, say))
+    inputs = described(
+        survey.attributes(source.roles, say), survey.groups(source.catalogue, source.roles, say)
+    )
     summary = tally.summary(source.catalogue)
     reading = Reading.of(source) if isinstance(source, LogReader) else None
     if reading:

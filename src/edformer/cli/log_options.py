@@ -1,5 +1,6 @@
 """The argument and the options of every command that reads a log."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,19 +35,36 @@ CatalogueColumns = Annotated[
 VerbatimIds = Annotated[
     bool, typer.Option("--verbatim-ids", help="Keep ids as written: 12.0 is then not 12.")
 ]
-Before = Annotated[
-    list[str] | None, _option("An attribute that is known when a question is shown. Repeatable.", "COLUMN")
-]
-After = Annotated[
-    list[str] | None,
-    _option("An attribute of the answer, which only later containers see. Repeatable.", "COLUMN"),
-]
 QuestionAttribute = Annotated[
     list[str] | None,
     _option("A column of the log or the catalogue that groups questions. Repeatable.", "COLUMN"),
 ]
 
 
+def _attribute_flags(
+    *,
+    before: Annotated[
+        list[str] | None,
+        _option("An attribute that is known when a question is shown. Repeatable.", "COLUMN"),
+    ] = None,
+    surely_before: Annotated[
+        list[str] | None, _option("As --before, for a fair attribute that is taken for a leak.", "COLUMN")
+    ] = None,
+    after: Annotated[
+        list[str] | None,
+        _option("An attribute of the answer, which only later containers see. Repeatable.", "COLUMN"),
+    ] = None,
+    question_attribute: QuestionAttribute = None,
+) -> ReadOptions:
+    flags: dict[str, Any] = {name: tuple(given or ()) for name, given in locals().items()}
+    return ReadOptions(**flags)
+
+
+names_attributes = option_group("attributes", _attribute_flags)
+"""Turns a command's `attributes: ReadOptions` parameter into the options above."""
+
+
+@names_attributes
 def _log_argument(
     log: Annotated[
         Path, typer.Argument(metavar="LOG", help="A log file, a folder of them, or a prepared .h5 file.")
@@ -61,9 +79,7 @@ def _log_argument(
             "Name a column, as in learner=Pupil, or leave one out, as in time=. Repeatable.", "FIELD=HEADER"
         ),
     ] = None,
-    before: Before = None,
-    after: After = None,
-    question_attribute: QuestionAttribute = None,
+    attributes: ReadOptions,
     time_unit: Annotated[TimeUnit | None, _option("The unit of times that are numbers.")] = None,
     elapsed_unit: Annotated[TimeUnit | None, _option("The unit of the time spent on a question.")] = None,
     date_order: Annotated[DateOrder | None, _option("Whether 01/02/2024 has the day or month first.")] = None,
@@ -91,7 +107,8 @@ def _log_argument(
         float, typer.Option(metavar="N", help="Refuse a file that decompresses to more than this.")
     ] = ReadOptions.max_gib,
 ) -> LogFiles:
-    options = ReadOptions(
+    options = replace(
+        attributes,
         columns=named_columns(column or []),
         time_unit=time_unit,
         elapsed_unit=elapsed_unit,
@@ -109,9 +126,6 @@ def _log_argument(
         layout=layout,
         keep_copies=keep_copies,
         file_order=file_order,
-        before=tuple(before or ()),
-        after=tuple(after or ()),
-        question_attribute=tuple(question_attribute or ()),
     )
     return LogFiles(log, questions, lectures, options, skills)
 

@@ -3,12 +3,13 @@ import time
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
 from edformer.cli.log_options import reads_log
 from edformer.cli.progress import progress
+from edformer.model.attributes import Roles
 from edformer.training.datasets.log_files import LogFiles
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _play_log(client: "Client", log: LogFiles, size: int, file: Path | None) -> 
     from edformer.training.datasets.predictions import PredictionsFile
 
     roles = client.model()["attribute_roles"]
-    dataset = log.expecting(roles).open()
+    dataset = log.expecting(cast(Roles, roles)).open()
     outcomes, predicted, count, seconds = [], [], 0, 0.0
     with ExitStack() as stack:
         rows = stack.enter_context(PredictionsFile(file)) if file else None

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from edformer.cli.log_options import After, Before, QuestionAttribute
+from edformer.cli.log_options import names_attributes
 from edformer.cli.output import AsJson, print_json
 from edformer.cli.store_options import StoreUrl, stored_edits, stored_histories
 from edformer.cli.train_options import TrainingDevices, trains
@@ -12,15 +12,14 @@ from edformer.training.datasets.log_files import warn
 from edformer.training.datasets.options import ReadOptions
 
 
+@names_attributes
 @trains
 def command(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model folder to renew.")],
     *,
     store: StoreUrl = DEFAULT_STORE,
     as_json: AsJson = False,
-    before: Before = None,
-    after: After = None,
-    question_attribute: QuestionAttribute = None,
+    attributes: ReadOptions,
     chosen: dict[str, Any],
     devices: TrainingDevices = "auto",
 ) -> None:
@@ -33,17 +32,12 @@ def command(
     from edformer.model.folder.destination import check_destination, check_replaceable
     from edformer.training.retraining.retrain import retrain
 
-    flags = ReadOptions(
-        before=tuple(before or ()),
-        after=tuple(after or ()),
-        question_attribute=tuple(question_attribute or ()),
-    )
     folder = read_folder(model)
     check_replaceable(model)
     check_destination(model)
     edits = stored_edits(store)
     with stored_histories(store, edits.applied(folder.catalogue, folder.vocabulary.questions)) as histories:
-        done = retrain(folder, histories, chosen, devices, warn, edits, flags.roles)
+        done = retrain(folder, histories, chosen, devices, warn, edits, attributes.roles)
     if as_json:
         print_json(done.to_json())
     elif done.replaced:

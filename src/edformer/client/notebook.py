@@ -10,6 +10,7 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from edformer.client.methods import encode
 from edformer.client.rows import Frame, with_named_index
 from edformer.errors import EdFormerError
 from edformer.training.datasets.log_files import LogFiles
@@ -54,7 +55,14 @@ def _log_files(log: Table, options: dict[str, Any]) -> Iterator[LogFiles]:
     if not isinstance(columns, Mapping):
         columns = named_columns([columns] if isinstance(columns, str) else columns)
     options["columns"] = {name: header or "" for name, header in columns.items()}
-    for name in "missing", "before", "after", "question_attribute", "by":  # flags that can be repeated
+    for name in (
+        "missing",
+        "before",
+        "surely_before",
+        "after",
+        "question_attribute",
+        "by",
+    ):  # flags that can be repeated
         if isinstance(options.get(name), str | int | float):
             options[name] = [options[name]]
     tables = {
@@ -99,6 +107,10 @@ def _saved(value: Any, path: Path) -> Path:
         frame = with_named_index(value).copy(deep=False)
         for name, lengths in frame.select_dtypes("timedelta").items():
             frame[name] = (lengths.dt.total_seconds() * 1000).map("{:.3f} ms".format, na_action="ignore")
+        if "attributes" in frame:
+            frame["attributes"] = frame["attributes"].map(
+                lambda one: encode(one).decode() if isinstance(one, dict) else one
+            )
         frame.to_csv(path, index=False)
     elif isinstance(value, str | os.PathLike):
         return Path(value)

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edformer.client.methods import Methods
 from edformer.errors import EdFormerError
-from edformer.model.attributes import Roles, parsed
+from edformer.model.attributes import parsed
 from edformer.model.events import LECTURE, NO_TIME, QUESTION, UNKNOWN, Event, Events, Log, container_starts
 from edformer.model.ids import NO_ID, as_id, code_of, id_of
 from edformer.service.schemas.replies import Prediction
@@ -103,7 +103,7 @@ def replay(
     log: Log,
     size: int,
     on_rows: Callable[[int], None] | None = None,
-    roles: Roles | None = None,
+    roles: Mapping[str, str] | None = None,
 ) -> NDArray[np.float64]:
     """What the service predicted for each of `log.events`; NaN for lectures.
 
@@ -137,7 +137,7 @@ def replay(
 
 
 def _with_details(
-    rows: list[dict[str, Any]], events: Events, details: NDArray[Any], group: Group, roles: Roles
+    rows: list[dict[str, Any]], events: Events, details: NDArray[Any], group: Group, roles: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     """Gives each row the attributes that are known before its answer, and returns the answers."""
     places, answers = [at for _, at in group], []

@@ -17,8 +17,11 @@ LABEL = "by: "
 
 Value = int | float | str | bool
 Attributes = dict[str, Value]
-Role = Literal["before", "after", "question"]
-"""An attribute is known before its event's answer, or after it, or belongs to a question."""
+Role = Literal["before", "surely-before", "after", "question"]
+"""An attribute is known before its event's answer, or after it, or belongs to a question.
+
+The user vouches for one that is "surely-before", so it is not tested for a leak.
+"""
 Roles = Mapping[str, Role]
 
 _TRUTHS = {"true": "1", "false": "0"}

@@ -1,5 +1,6 @@
 """Adds the events of a log to a store's histories."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -15,7 +16,7 @@ from edformer.model.features.featuriser import Featuriser
 from edformer.model.ids import code_of, id_of, imported_row_id
 from edformer.model.times import now_ms
 from edformer.state.directory import EVENTS_AT_ONCE, batches
-from edformer.state.entries import entries_of, line_of, taken
+from edformer.state.entries import Text, entries_of, line_of, taken
 from edformer.state.learner import Learner
 from edformer.state.lines import Lines
 from edformer.state.matching import Match, match
@@ -34,6 +35,7 @@ class Import:
     skips_lookalikes: bool = False
     otherwise: int = 0  # events that the store had already, with another outcome
     filled: int = 0  # pending questions that got their outcome
+    described: int = 0  # stored answers that got a score or attributes which they lacked
 
 
 def logs_to_import(dataset: Dataset) -> Iterator[Log]:
@@ -79,7 +81,7 @@ def plan_import(store: Store, dataset: Dataset, lookalikes: Literal["skip", "add
 def import_log(
     store: Store, log: Log, featuriser: Featuriser | None, plan: Import | None = None
 ) -> Iterator[tuple[int, int]]:
-    """Append the events that the store lacks, and fill pending outcomes. Yields counts: done, and new.
+    """Appends new events, and fills in what stored ones lack. Yields counts: done, and new.
 
     Each learner is written atomically, so a run that was cut short is completed by running it again.
     """
@@ -87,6 +89,7 @@ def import_log(
     for logs in _in_batches(store, log):
         counts = _import(Residents(store, featuriser), logs, plan, featuriser is not None)
         plan.filled += sum(one.filled for one in counts)
+        plan.described += sum(one.described for one in counts)
         plan.otherwise += sum(one.otherwise for one in counts)
         yield sum(len(own.events) for own in logs.values()), sum(one.added for one in counts)
 
@@ -95,6 +98,7 @@ class _Counts(NamedTuple):
     added: int
     filled: int
     otherwise: int
+    described: int
 
 
 def _import(residents: Residents, logs: dict[str, Log], plan: Import, with_snapshots: bool) -> list[_Counts]:
@@ -118,7 +122,7 @@ def _add(learner: Learner, log: Log, stored_as: dict[int, int]) -> _Counts:
     history, events, now = learner.history, list(map(Event._make, log.events.tolist())), now_ms()
     details = blank_details(log.events) if log.details is None else log.details
     attributes = [text and orjson.loads(text) for text in details["attributes"]]
-    answers, otherwise = [], 0
+    answers, otherwise, described = [], 0, []
     for at, number in stored_as.items():
         stored, outcome = history.entry(number), events[at].outcome
         otherwise += UNKNOWN != outcome != stored.outcome != UNKNOWN
@@ -129,7 +133,17 @@ def _add(learner: Learner, log: Log, stored_as: dict[int, int]) -> _Counts:
             answers.append(
                 Answer(at, stored.row, outcome, events[at].option, False, elapsed, score, attributes[at])
             )
-    for entry, line in decide(history, answers, (), {}, now).entries.values():
+        elif stored.outcome == outcome != UNKNOWN and log.details is not None:
+            had = Text.parse(history.lines[number]).attributes or {}
+            lacking = {name: value for name, value in (attributes[at] or {}).items() if name not in had}
+            score = float(details["score"][at]) if math.isnan(stored.score) else math.nan
+            if lacking or score >= 0:
+                described.append(
+                    Answer(
+                        at, stored.row, outcome, UNKNOWN, True, None, score if score >= 0 else None, lacking
+                    )
+                )
+    for entry, line in decide(history, answers + described, (), {}, now).entries.values():
         learner.put(entry, line)
 
     new = [at for at in range(len(events)) if at not in stored_as]
@@ -139,7 +153,7 @@ def _add(learner: Learner, log: Log, stored_as: dict[int, int]) -> _Counts:
     else:
         entries["received"] = now
     learner.extend(entries, Lines(line_of(events[at], log.names, attributes[at]) for at in new))
-    return _Counts(len(new), len(answers), otherwise)
+    return _Counts(len(new), len(answers), otherwise, len(described))
 
 
 def _match(learner: Learner, log: Log, has_clock: bool) -> Match:

@@ -54,6 +54,12 @@ def test_attributes_in_the_form_of_a_request_need_no_flag(read):
     assert attributes(read("\n".join(map(json.dumps, rows)), name="log.jsonl")) == own
     frame = pl.DataFrame([row | {"attributes": json.dumps(row["attributes"])} for row in rows])
     assert attributes(read(frame.write_csv())) == own
+    frame.with_columns(
+        attributes=pl.Series(
+            own, dtype=pl.Struct({"hints": pl.Int64, "device": pl.String, "timed": pl.Boolean})
+        )
+    ).write_parquet(read.folder / "log.parquet")
+    assert attributes(read(read.folder / "log.parquet")) == own
 
 
 @pytest.mark.parametrize(
@@ -74,6 +80,11 @@ def test_grades_from_0_to_1_are_scores_and_others_an_attribute(read, text, optio
     log = read(text, **options)
     np.testing.assert_array_equal(log.details["score"], scores)
     assert attributes(log) == own
+
+
+def test_a_column_of_scores_with_one_out_of_range_is_left_out_with_its_place(read):
+    assert read("user,item,correct,score\na,1,0,0.25\na,2,1,1.2\n").details is None
+    assert read.noted("line 3, column 'score': '1.2' is no score from 0 to 1, so its column was left out")
 
 
 @pytest.mark.parametrize("header", ["attempts", "score"])
@@ -106,7 +117,16 @@ def test_rows_of_one_attempt_are_merged_whatever_their_attributes(read):
         (LOG, {"before": ("mode",)}, "--before: no column of log.csv, line 1 is named 'mode'"),
         (LOG, {"before": ("correct",)}, "--before: the column 'correct' is known only after the answer"),
         ("user,item,correct,time_spent\na,1,0,5\n", {"before": ("time_spent",)}, "known only after"),
-        (LOG, {"before": ("device",), "after": ("device",)}, "give 'device' to only one of"),
+        (
+            LOG,
+            {"before": ("device",), "after": ("device",)},
+            "'device' is given twice, to --before and to --after",
+        ),
+        (
+            LOG,
+            {"question_attribute": ("correct",)},
+            "--question-attribute: the column 'correct' is known only after",
+        ),
         (LOG, {"question_attribute": tuple("abcde")}, "at most 4 times"),
         (
             f"user,item,correct,note\na,1,0,{'x' * 3000}\n",

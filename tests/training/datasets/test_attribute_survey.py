@@ -6,7 +6,7 @@ from edformer.errors import EdFormerError
 from edformer.model.catalogue import Catalogue, Content
 from edformer.model.events import Log, blank_details, blank_events
 from edformer.training.datasets import attribute_survey
-from edformer.training.datasets.attribute_survey import AttributeSurvey, groups_of
+from edformer.training.datasets.attribute_survey import AttributeSurvey
 from edformer.training.datasets.options import ReadOptions
 from edformer.training.datasets.source import open_log
 
@@ -36,15 +36,17 @@ def surveyed(**columns):
         pytest.param(~RIGHT * (CHANCE[2] < 0.15) * QUESTION, id="hints, which only some wrong answers have"),
         pytest.param(RIGHT + CHANCE[2] * 1.5, id="a number whose ranges overlap"),
         pytest.param(np.where(~RIGHT & (CHANCE[2] < 0.2), None, CHANCE[3]), id="blank after a mistake"),
+        pytest.param((QUESTION + ~RIGHT * RANDOM.integers(1, 4, len(RIGHT))) % 4, id="the chosen option"),
     ],
 )
 def test_an_attribute_that_gives_the_outcome_away_is_refused_as_before_but_not_as_after(values):
     survey = surveyed(mark=values)
-    with pytest.raises(
-        EdFormerError, match=r"--before: 'mark' gives the outcome away: where it is .* use --after"
-    ):
+    with pytest.raises(EdFormerError, match=r"--before: 'mark' gives the outcome away: .* Use --after"):
         survey.attributes({"mark": "before"}, print)
     assert [(one.name, one.before) for one in survey.attributes({}, print)] == [("mark", False)]
+    assert [(one.before, one.vouched) for one in survey.attributes({"mark": "surely-before"}, print)] == [
+        (True, True)
+    ]
 
 
 def test_strong_but_fair_attributes_are_taken():
@@ -94,7 +96,19 @@ def test_numbers_and_categories_are_read_and_what_cannot_help_is_noted(monkeypat
 def test_an_attribute_groups_questions_only_if_some_share_it_and_some_differ():
     own = [{"url": n, "template": n % 3, "language": "en", "answer": n % 2} for n in range(9)]
     catalogue, notes = Catalogue({str(n): Content(attributes=one) for n, one in enumerate(own)}), []
-    assert groups_of(catalogue, {"template": "question"}, notes.append) == ["template", "answer"]
+    assert AttributeSurvey().groups(catalogue, {"template": "question"}, notes.append) == [
+        "template",
+        "answer",
+    ]
     assert [note.split("'")[1] for note in notes] == ["language", "url"]
     with pytest.raises(EdFormerError, match="--question-attribute: no question has a value of 'kind'"):
-        groups_of(catalogue, {"kind": "question"}, print)
+        AttributeSurvey().groups(catalogue, {"kind": "question"}, print)
+
+
+def test_an_attribute_of_questions_that_are_each_asked_once_can_be_a_copy_of_the_outcome(read):
+    rows = zip(LEARNER, RIGHT, QUESTION % 7, strict=True)
+    text = "".join(f"{user},{n},{right},{right},{kind}\n" for n, (user, right, kind) in enumerate(rows))
+    dataset = read.dataset("user,item,correct,seen,kind\n" + text, question_attribute=("kind", "seen"))
+    (survey := AttributeSurvey()).add(dataset.block(0))
+    with pytest.raises(EdFormerError, match="the attribute 'seen' of questions gives the outcome away"):
+        survey.groups(dataset.catalogue, dataset.roles, print)

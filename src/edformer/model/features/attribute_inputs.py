@@ -31,16 +31,20 @@ class Attribute:
     categories: tuple[str, ...]  # none for a number
     means: tuple[float, ...]  # of each slot
     deviations: tuple[float, ...]
+    vouched: bool = False  # whether its role was "surely-before"
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        lists = (tuple(data[name]) for name in ("categories", "means", "deviations"))
-        return cls(data["name"], data["before"], *lists)
+        lists: dict[str, Any] = {name: tuple(data[name]) for name in ("categories", "means", "deviations")}
+        return cls(**data | lists)
 
     @property
     def slots(self) -> list[str]:
         name = "score" if self.name is None else f"attribute {self.name!r}"
         return [f"{name}={value!r}" for value in self.categories] or [name]
+
+    def values_in(self, scores: Sequence[float], given: Sequence[Attributes]) -> Sequence[Any]:
+        return scores if self.name is None else [own.get(self.name) for own in given]
 
 
 def slots_of(values: Sequence[Any], categories: Sequence[str]) -> NDArray[np.float64]:
@@ -67,10 +71,7 @@ class AttributeInputs:
     def added_to(self, events: Events, scores: Sequence[float], given: Sequence[Attributes]) -> Events:
         if not self.attributes:
             return events
-        slots = [
-            slots_of(scores if one.name is None else [own.get(one.name) for own in given], one.categories)
-            for one in self.attributes
-        ]
+        slots = [slots_of(one.values_in(scores, given), one.categories) for one in self.attributes]
         ends = np.array([number_of(own.get(END_TIME)) for own in given], np.float64)
         result = np.empty(len(events), self._type)
         _event_bytes(result)[:] = _event_bytes(np.ascontiguousarray(events))

@@ -1,11 +1,12 @@
 """Checks a request to `/predict`, `/feedback` or `/events`, and turns it into the engine's `Change`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from edformer.errors import EdFormerError, TooLarge
+from edformer.model.attributes import checked
 from edformer.model.events import NO_TIME, QUESTION, UNKNOWN, Event
 from edformer.model.ids import FIRST_HASHED, NO_ID, Id, code_of, new_row_id
 from edformer.service.engine import candidates
@@ -54,6 +55,16 @@ def event_at(moment: Moment, row: int, content: int, container: int = NO_ID, kin
 
 def moment_of(request: Moment) -> candidates.Moment:
     return candidates.Moment(event_at(request, 0, 0), request.attributes)
+
+
+def gather_attributes(rows: Sequence[Row | EventAnswer], names: Collection[str], listed_as: str) -> None:
+    """A row may keep its log's columns, so a field with the name of a model's attribute counts as that."""
+    for position, row in enumerate(rows):
+        if own := {name: value for name, value in (row.model_extra or {}).items() if name in names}:
+            try:
+                row.attributes = checked(own | (row.attributes or {}))
+            except ValueError as error:
+                raise EdFormerError(str(error), f"{listed_as}[{position}].attributes") from None
 
 
 def predict_change(request: PredictRequest, settings: Settings) -> Change:

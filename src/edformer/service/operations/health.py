@@ -52,7 +52,7 @@ def describe(engine: Engine) -> replies.ModelReply:
         current_gap=folder.features.current_gap,
         pass_mark=folder.features.pass_mark,
         questions=len(engine.model.curriculum.texts),
-        attribute_roles=folder.spec.roles,
+        attribute_roles={**folder.spec.roles},
         has_scores=folder.vocabulary.scoring is not None,
         scores=folder.scores,
         live=_scores(week),

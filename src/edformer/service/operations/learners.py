@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from edformer.errors import TooLarge
+from edformer.model.attributes import END_TIME
 from edformer.model.events import NO_TIME, UNKNOWN
 from edformer.model.ids import NO_ID, Id, as_id, code_of, id_of
 from edformer.service.engine.batcher import Early
@@ -17,6 +18,7 @@ from edformer.service.operations.changes import (
     check_id,
     events_change,
     feedback_change,
+    gather_attributes,
     moment_of,
     predict_change,
 )
@@ -37,6 +39,8 @@ class Operations:
         self.engine, self._model, self._settings = engine, engine.model, engine.settings
         self._clock, self._naming = Clock(engine), Naming(engine)
         self._pass_mark = engine.model.folder.features.pass_mark
+        read = engine.model.folder.spec.attributes
+        self._attributes = {END_TIME, *(one.name for one in read if one.name)} if read else set()
 
     def change(
         self, requests: Sequence[ChangeRequest], early: Early[ChangeReply] = lambda *_: None
@@ -121,6 +125,8 @@ class Operations:
         rows = getattr(request, request.listed_as) or ()
         check_count(len(rows), self._settings.max_rows, request.listed_as)
         check_spelling(rows, request.listed_as)
+        if self._attributes:
+            gather_attributes(rows, self._attributes, request.listed_as)
         if isinstance(request, FeedbackRequest):
             return feedback_change(self._naming.tidied(request, rows), self._settings, self._pass_mark)
         if not request.verbatim:

@@ -4,7 +4,6 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from edformer.model.attributes import Role
 from edformer.model.ids import Id
 
 
@@ -124,7 +123,7 @@ class ModelReply(TypedDict):
     preset: str
     current_gap: bool
     pass_mark: float
-    attribute_roles: dict[str, Role]
+    attribute_roles: dict[str, str]
     has_scores: bool
     questions: int
     scores: dict[str, Any]

@@ -11,7 +11,7 @@ from edformer.training.datasets.formats.chunks import Chunk
 from edformer.training.datasets.layouts.columns import ATTRIBUTE_HEADERS, LOG_HEADERS, Vocabulary, describe
 from edformer.training.datasets.layouts.fields import Fields
 from edformer.training.datasets.notes import Notes
-from edformer.training.datasets.options import ReadOptions
+from edformer.training.datasets.options import ReadOptions, flag_of
 from edformer.training.datasets.parsing import attributes
 from edformer.training.datasets.parsing.details import ATTRIBUTES, DETAIL_COLUMN, SCORE
 from edformer.training.datasets.parsing.times import REST, TIME, Clock, TimeSurvey
@@ -40,7 +40,8 @@ class AttributeColumns:
     def __init__(self, options: ReadOptions, notes: Notes) -> None:
         self._options, self._notes = options, notes
         self._named = {name: header for name, header in options.columns.items() if name in ATTRIBUTE_HEADERS}
-        self._has_grades, self._are_scores, self._grades_are_outcomes = False, True, False
+        self._has_grades = self._grades_are_outcomes = False
+        self._stray = ""  # the first grade that is not from 0 to 1
 
     def parse(self, chunk: Chunk, fields: Fields) -> dict[str, pl.Series]:
         if not hasattr(self, "chosen"):
@@ -73,7 +74,8 @@ class AttributeColumns:
                 column, Outcomes.of(chunk, column, options).grade, pl.Float64
             )
             self._has_grades |= grades.is_not_null().any()
-            self._are_scores &= grades.is_between(0, 1).all()
+            if not self._stray and (strays := ~grades.is_between(0, 1)).any():
+                self._stray = chunk.cell(column, strays.arg_true()[0])
         if chosen.end:
             try:
                 ends = TimeSurvey(options).read(chunk, at(chosen.end), *fields.columns.get("date", []))
@@ -93,7 +95,10 @@ class AttributeColumns:
                 )
                 chosen.values.pop(header, None)
                 chosen.grades = None if name == "score" else chosen.grades
-        if not (self._has_grades and (self._are_scores or "score" not in chosen.guessed)):
+        if chosen.grades and self._stray:
+            fate = "left out: --after reads it" if "score" in chosen.guessed else "read as an attribute"
+            self._notes.say(f"{self._stray} is no score from 0 to 1, so its column was {fate}")
+        if not self._has_grades or (self._stray and "score" in chosen.guessed):
             chosen.grades = None
         if not (chosen.values or chosen.objects or chosen.grades):
             chosen.end = None
@@ -101,12 +106,12 @@ class AttributeColumns:
     @property
     def score(self) -> str | None:
         """The header of the scores. Grades on another scale, such as a card's ratings, are an attribute."""
-        return self.chosen.grades if self._are_scores else None
+        return None if self._stray else self.chosen.grades
 
     @property
     def headers(self) -> dict[str, str]:
         """By attribute."""
-        grades = None if self._are_scores else self.chosen.grades
+        grades = self.chosen.grades if self._stray else None
         return ({grades: grades} if grades else {}) | self.chosen.values
 
     def details(self, rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
@@ -156,21 +161,25 @@ class AttributeColumns:
     def _choose_named(self, chunk: Chunk, fields: Fields, chosen: Chosen) -> None:
         """Adds the attributes that a flag names, and those that a model reads."""
         heading, options = chunk.heading, self._options
-        flags = {name: (f"--{role}", name) for name, role in options.roles.items() if role != "question"}
+        flags = {name: (flag_of(role), name) for name, role in options.roles.items()}
         flags |= {LABEL + name: ("--by", name) for name in options.labels}
         usual = Vocabulary(LOG_HEADERS | ATTRIBUTE_HEADERS, self._named)
         telling = usual.candidates(heading.names) | fields.columns
         for name, (flag, header) in flags.items():
             column = attributes.column_of(heading, header)
+            if flag not in ("--after", "--by") and any(
+                column in telling.get(one, ()) for one in _OF_THE_ANSWER
+            ):
+                raise EdFormerError(
+                    f"{flag}: the column {header!r} is known only after the answer: use --after"
+                )
+            if options.roles.get(name) == "question":  # it may be in the catalogue
+                continue
             if column is not None:
                 chosen.values[name] = heading.names[column].strip()
             elif not chosen.objects:
                 raise EdFormerError(
                     f"{flag}: no column of {heading.place} is named {header!r}; {describe(heading.names)}"
-                )
-            if flag == "--before" and any(column in telling.get(one, ()) for one in _OF_THE_ANSWER):
-                raise EdFormerError(
-                    f"--before: the column {header!r} is known only after the answer: use --after"
                 )
         for name, role in options.expected.items():
             if role != "question" and name not in flags and not fields.exact:

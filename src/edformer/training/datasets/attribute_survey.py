@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from edformer.errors import EdFormerError
 from edformer.model.attributes import END_TIME, LABEL, MOST_GROUPS, Roles, category_of, number_of, parsed
 from edformer.model.blocks import learner_of_events
 from edformer.model.catalogue import Catalogue
-from edformer.model.events import Log, answered
+from edformer.model.events import Log, answered, blank_details
 from edformer.model.features.attribute_inputs import Attribute, slots_of
-from edformer.training.datasets.leaks import leak_in
+from edformer.model.ids import code_of
+from edformer.training.datasets.leaks import copy_in, leak_in
 from edformer.training.datasets.notes import Warn
 
 MOST_READ = 16  # attributes of events
@@ -32,16 +34,16 @@ class AttributeSurvey:
         self._sample, self._stride, self._learners = np.empty(0, _ANSWER), 1, 0
 
     def add(self, log: Log) -> Log:
-        if log.details is not None:
-            self.names.update(*parsed(set(log.details["attributes"].tolist())))
-            at = np.flatnonzero(answered(log.events))[:: self._stride]
-            some = np.empty(len(at), _ANSWER)
-            some["learner"] = self._learners + learner_of_events(log.offsets)[at]
-            some["question"], some["outcome"] = log.events["content"][at], log.events["outcome"][at]
-            some["score"], some["text"] = log.details["score"][at], log.details["attributes"][at]
-            self._sample, self._learners = np.append(self._sample, some), self._learners + len(log.learners)
-            while len(self._sample) > _MOST_SAMPLED:
-                self._sample, self._stride = self._sample[::2].copy(), 2 * self._stride
+        details = blank_details(log.events) if log.details is None else log.details
+        self.names.update(*parsed(set(details["attributes"].tolist())))
+        at = np.flatnonzero(answered(log.events))[:: self._stride]
+        some = np.empty(len(at), _ANSWER)
+        some["learner"] = self._learners + learner_of_events(log.offsets)[at]
+        some["question"], some["outcome"] = log.events["content"][at], log.events["outcome"][at]
+        some["score"], some["text"] = details["score"][at], details["attributes"][at]
+        self._sample, self._learners = np.append(self._sample, some), self._learners + len(log.learners)
+        while len(self._sample) > _MOST_SAMPLED:
+            self._sample, self._stride = self._sample[::2].copy(), 2 * self._stride
         return log
 
     @property
@@ -67,21 +69,45 @@ class AttributeSurvey:
             say(f"attributes beyond the {MOST_READ} commonest are not read, such as {names[MOST_READ]!r}")
         found = list(_measured(None, False, self._sample["score"].tolist(), ())) if self.has_scores else []
         for name in names[:MOST_READ]:
-            values, before = [own.get(name) for own in given], roles.get(name) == "before"
+            values, before = [own.get(name) for own in given], roles.get(name, "after") != "after"
             if name not in named and self._is_of_learners(values):
                 say(f"the attribute {name!r} describes learners and not answers, so it is read only if named")
                 continue
-            if before and (leak := leak_in(values, self._sample)):
+            if roles.get(name) == "before" and (leak := leak_in(values, self._sample)):
                 raise EdFormerError(
                     f"--before: {name!r} gives the outcome away: {leak}. "
-                    "If it describes the answer, use --after"
+                    "Use --after if it describes the answer, or --surely-before if it is known in time"
                 )
             if not (own := list(_measured(name, before, values, _categories(values, before)))):
                 say(
                     f"the attribute {name!r} is not read, since too few answers share a value or differ in it"
                 )
-            found += own
+            found += [replace(one, vouched=roles.get(name) == "surely-before") for one in own]
         return found
+
+    def groups(self, catalogue: Catalogue, roles: Roles, say: Warn) -> list[str]:
+        """The attributes that group the questions: those with that role, and then the commonest."""
+        named = [name for name, role in roles.items() if role == "question"]
+        counts = Counter(
+            name for content in catalogue.questions.values() for name in content.attributes or ()
+        )
+        groups: list[str] = []
+        for name in dict.fromkeys([*named, *sorted(counts, key=lambda name: (-counts[name], name))]):
+            if not counts[name]:
+                raise EdFormerError(
+                    f"--question-attribute: no question has a value of {name!r}, in the log or its catalogue"
+                )
+            values = {code_of(id_): content.group(name) for id_, content in catalogue.questions.items()}
+            sizes = Counter(values.values())
+            if len(sizes) < 2 or max(size for value, size in sizes.items() if value is not None) < 2:
+                say(f"the attribute {name!r} of questions is not read, since it does not group them")
+            elif len(groups) == MOST_GROUPS:
+                say(f"the attribute {name!r} of questions is not read: a model reads {MOST_GROUPS} at most")
+            elif leak := copy_in(list(map(values.get, self._sample["question"].tolist())), self._sample):
+                raise EdFormerError(f"the attribute {name!r} of questions gives the outcome away: {leak}")
+            else:
+                groups.append(name)
+        return groups
 
     def _is_of_learners(self, values: Sequence[Any]) -> bool:
         pairs = {
@@ -113,26 +139,6 @@ def _measured(
             yield Attribute(
                 name, before, categories, tuple(slots.mean(0).tolist()), tuple(slots.std(0).tolist())
             )
-
-
-def groups_of(catalogue: Catalogue, roles: Roles, say: Warn) -> list[str]:
-    """The attributes that group the questions: those with that role, and then the commonest."""
-    named = [name for name, role in roles.items() if role == "question"]
-    counts = Counter(name for content in catalogue.questions.values() for name in content.attributes or ())
-    groups: list[str] = []
-    for name in dict.fromkeys([*named, *sorted(counts, key=lambda name: (-counts[name], name))]):
-        if not counts[name]:
-            raise EdFormerError(
-                f"--question-attribute: no question has a value of {name!r}, in the log or in its catalogue"
-            )
-        sizes = Counter(content.group(name) for content in catalogue.questions.values())
-        if len(sizes) < 2 or max(size for value, size in sizes.items() if value is not None) < 2:
-            say(f"the attribute {name!r} of questions is not read, since it does not part them into groups")
-        elif len(groups) == MOST_GROUPS:
-            say(f"the attribute {name!r} of questions is not read, since a model reads {MOST_GROUPS} at most")
-        else:
-            groups.append(name)
-    return groups
 
 
 def described(attributes: Sequence[Attribute], groups: Sequence[str]) -> dict[str, str]:

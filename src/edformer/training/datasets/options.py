@@ -1,6 +1,5 @@
 """The reading flags, with which a user settles what a log's contents leave open."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -63,6 +62,7 @@ class ReadOptions:
     keep_copies: bool = False
     file_order: bool = False
     before: tuple[str, ...] = ()
+    surely_before: tuple[str, ...] = ()
     after: tuple[str, ...] = ()
     question_attribute: tuple[str, ...] = ()
     # Commands set these two: the attributes that their model reads, and the columns of `evaluate --by`.
@@ -70,25 +70,31 @@ class ReadOptions:
     labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        names = Counter(
-            name for flag in (self.before, self.after, self.question_attribute) for name in {*flag}
-        )
-        for name, count in names.items():
-            if count > 1:
-                raise EdFormerError(
-                    f"give {name!r} to only one of --before, --after and --question-attribute"
-                )
-            if name in ("", END_TIME):
-                raise EdFormerError(f"an attribute that a model reads cannot be named {name!r}")
+        seen: dict[str, str] = {}
+        for role, names in self._flags.items():
+            for name in dict.fromkeys(names):
+                if (key := name.strip().casefold()) in seen:
+                    raise EdFormerError(f"{name!r} is given twice, to {seen[key]} and to {flag_of(role)}")
+                if name == END_TIME:
+                    raise EdFormerError(f"{flag_of(role)}: {name!r} says when a step ended, and is no input")
+                seen[key] = flag_of(role)
         if len(set(self.question_attribute)) > MOST_GROUPS:
             raise EdFormerError(f"--question-attribute can be given at most {MOST_GROUPS} times")
 
     @property
     def roles(self) -> dict[str, Role]:
         """Those that the flags give."""
-        flags: dict[Role, tuple[str, ...]] = {
+        return {name: role for role, names in self._flags.items() for name in names}
+
+    @property
+    def _flags(self) -> dict[Role, tuple[str, ...]]:
+        return {
             "before": self.before,
+            "surely-before": self.surely_before,
             "after": self.after,
             "question": self.question_attribute,
         }
-        return {name: role for role, names in flags.items() for name in names}
+
+
+def flag_of(role: Role) -> str:
+    return "--question-attribute" if role == "question" else f"--{role}"

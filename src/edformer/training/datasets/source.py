@@ -25,6 +25,7 @@ from edformer.training.datasets.spill import regrouped
 Source = LogReader | PreparedDataset
 
 _DEFAULTS = ReadOptions()
+_OF_ATTRIBUTES = "before", "surely_before", "after", "question_attribute", "expected", "labels"
 
 
 def open_log(
@@ -70,7 +71,7 @@ def find_source(
     given = read_catalogue(questions, lectures, options, notes.say)
     described = read_skills(skills, options, notes.say) if skills else {}
     if is_prepared(path):
-        if replace(options, before=(), after=(), question_attribute=(), expected={}, labels=()) != _DEFAULTS:
+        if replace(options, **{name: getattr(_DEFAULTS, name) for name in _OF_ATTRIBUTES}) != _DEFAULTS:
             warn(f"{path} is already prepared, so the reading options apply only to catalogue files")
         return PreparedDataset(path, given, known or Catalogue(), described, notes, options.roles)
     files = [file for file in (questions, lectures, skills) if file]

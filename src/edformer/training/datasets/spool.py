@@ -22,9 +22,9 @@ class Spooled:
     catalogue: Catalogue
     event_count: int
     roles: Roles = field(default_factory=dict)
+    pass_mark: float | None = None
     has_row_ids = True
     times_mark_answers = False
-    pass_mark = None
 
     @cached_property
     def digest(self) -> str:

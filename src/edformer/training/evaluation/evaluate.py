@@ -13,6 +13,7 @@ from edformer.model.backends.options import BackendName, BackendOptions, Device
 from edformer.model.blocks import learner_of_events
 from edformer.model.dataset import Dataset, blocks
 from edformer.model.events import Log, answered, blank_details
+from edformer.model.features.attribute_inputs import slots_of
 from edformer.model.features.inputs import UNKNOWN_QUESTION
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.scoring import Scoring
@@ -43,6 +44,7 @@ class Evaluation:
     by_part: dict[str, Scores]
     by_history: dict[str, Scores]
     by: dict[str, dict[str, GroupScores]]  # by column, and then by value
+    attributes_found: dict[str, float]  # for each that the model reads: the share with a value that it knows
     score_error: float | None  # the root mean square of `expected_score` less the score, if both exist
 
 
@@ -86,10 +88,15 @@ def evaluate(
     """`on_block` gets each block of the log, with each event's probability of a right answer."""
     folder, pieces, learners = model.folder, [], 0
     columns = list(map(Groups, dict.fromkeys(by)))
+    found = dict.fromkeys(folder.spec.attributes, 0)
     for log in blocks(dataset):
         details = (blank_details(log.events) if log.details is None else log.details)[answered(log.events)]
+        given = parsed(details["attributes"]) if columns or found else []
         for column in columns:
-            column.add(parsed(details["attributes"]))
+            column.add(given)
+        for one in found:
+            slots = slots_of(one.values_in(details["score"].tolist(), given), one.categories)
+            found[one] += int((slots == 1 if one.categories else ~np.isnan(slots)).sum())
         histories, predictions = model.predict(log)
         if on_block is not None:
             on_block(log, predictions[:, 0])
@@ -122,6 +129,7 @@ def evaluate(
         by_part=by_group(rows.part, ["(none)", *folder.vocabulary.parts]) if rows.part.any() else {},
         by_history=by_group(rows.history, lengths),
         by={one.column: one.scores(rows.outcome, rows.prediction, rows.learner) for one in columns},
+        attributes_found={one.name or "score": count / len(rows.outcome) for one, count in found.items()},
         score_error=float(np.sqrt((rows.score_error**2).mean())) if len(rows.score_error) else None,
     )
 

@@ -72,20 +72,20 @@ def _scores(outcomes: Array, predictions: Array, learners: Array) -> GroupScores
     names, learner = np.unique(learners, return_inverse=True)
     chances = predictions.astype(np.float64)
 
-    def interval(values: Array) -> Interval:
+    def interval(values: Array, least: float) -> Interval:
         if len(names) < 2:
             return None
         half = margin(np.bincount(learner, values - values.mean()) / len(values))
-        return float(values.mean() - half), float(values.mean() + half)
+        return max(float(values.mean() - half), least), float(values.mean() + half)
 
     return GroupScores(
         score(outcomes, chances),
         len(names),
         auc_interval(outcomes, chances, learners),
-        interval(log_losses(outcomes, chances)),
+        interval(log_losses(outcomes, chances), 0),
         float(chances.mean()),
         float(outcomes.mean()),
         float((chances - outcomes).mean()),
-        interval(chances - outcomes),
+        interval(chances - outcomes, -1),
         calibration(outcomes, chances),
     )

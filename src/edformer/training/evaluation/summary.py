@@ -90,6 +90,11 @@ def remarks(result: Evaluation) -> list[str]:
         lines.append(f"The likeliest option was the one chosen in {result.option_accuracy:.1%} of answers.")
     if result.score_error is not None:
         lines.append(f"The root mean square error of the expected score is {result.score_error:.4f}.")
+    lines += [
+        f"The model reads {name!r}, and only {share:.0%} of the answers have a value that it knows."
+        for name, share in result.attributes_found.items()
+        if share < 0.8
+    ]
     if result.unknown_rows:
         lines.append(f"Answers to questions that the model was not trained on: {result.unknown_rows:,}.")
     return lines

@@ -14,7 +14,7 @@ from edformer.model.features.specification import Specification
 from edformer.model.features.vocabulary import Vocabulary
 from edformer.model.folder.contents import ModelFolder
 from edformer.model.skills.learning import Learning
-from edformer.training.datasets.attribute_survey import AttributeSurvey, described, groups_of
+from edformer.training.datasets.attribute_survey import AttributeSurvey, described
 from edformer.training.datasets.notes import Warn
 from edformer.training.fit.data.split import FOLDS, SplitDataset, groups_outside
 from edformer.training.fit.items.contexts import ContextSums, sum_contexts
@@ -96,7 +96,7 @@ def _specification(dataset: Dataset, say: Warn) -> Specification:
         survey.add(log)
     attributes, groups = (
         survey.attributes(dataset.roles, say),
-        groups_of(dataset.catalogue, dataset.roles, say),
+        survey.groups(dataset.catalogue, dataset.roles, say),
     )
     for name, use in described(attributes, groups).items():
         say(f"The model reads {name}: {use}")

@@ -17,7 +17,7 @@ def split_new_events(
     if base.export == Export.ONLY_ITSELF:
         raise EdFormerError(f"{base.path} is of an early kind that cannot be fine-tuned: leave out --from")
     for name, role in dataset.roles.items():
-        if base.spec.roles.get(name) != role:
+        if base.spec.roles.get(name) != role.removeprefix("surely-"):
             raise EdFormerError(
                 f"{base.path} does not read {name!r} in that way, and fine-tuning keeps a model's inputs: "
                 "leave out --from"

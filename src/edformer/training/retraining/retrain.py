@@ -80,7 +80,8 @@ def retrain(
     ):
         held = survey.names.union(*(content.attributes or () for content in catalogue.questions.values()))
         own = {name: role for name, role in model.spec.roles.items() if name in held}
-        past = replace(past, roles={**own, **(roles or {})})
+        own |= {one.name: "surely-before" for one in model.spec.attributes if one.vouched and one.name in own}
+        past = replace(past, roles={**own, **(roles or {})}, pass_mark=model.features.pass_mark)
         data = split_learners(past, settings.validation_share)
         load_tensorflow(training=True)
         from edformer.training.fit.distribution import strategy_for

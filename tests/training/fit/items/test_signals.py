@@ -48,3 +48,11 @@ def test_a_pass_mark_is_kept_if_it_is_on_the_scale_of_scores(tmp_path, scores, g
     (tmp_path / "log.csv").write_text("user_id,content_id,score\n1,1,{}\n1,2,{}\n".format(*scores))
     dataset = open_log(tmp_path / "log.csv", options=ReadOptions(pass_mark=given))
     assert feature_settings(dataset, True, None).pass_mark == kept
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "mark"), [(0.7, 0.75, 0.75), (0.2, 0.9, 0.5), (0.1, 0.3, 0.3), (0.8, 0.7, 0.5)]
+)
+def test_a_log_with_outcomes_and_scores_shows_its_pass_mark(tmp_path, wrong, right, mark):
+    (tmp_path / "log.csv").write_text(f"user,item,correct,score\na,1,0,{wrong}\na,2,1,{right}\na,3,1,\n")
+    assert feature_settings(open_log(tmp_path / "log.csv"), True, None).pass_mark == mark

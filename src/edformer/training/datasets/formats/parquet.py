@@ -66,6 +66,8 @@ def _text(column: pl.Series) -> pl.Series:
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
         return whole.cast(pl.String).zip_with((whole == column).fill_null(False), column.cast(pl.String))
+    if isinstance(dtype, pl.Struct):
+        return column.struct.json_encode().set(column.is_null(), None)
     if isinstance(dtype, pl.Duration):
         return column.dt.total_milliseconds().cast(pl.String) + " ms"
     if isinstance(dtype, pl.List) and not dtype.inner.is_nested():

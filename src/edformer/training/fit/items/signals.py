@@ -19,10 +19,22 @@ def feature_settings(dataset: Dataset, current_gap: bool, base: FeatureSettings 
     settings = replace(base or _NOTHING, current_gap=current_gap)
     if dataset.pass_mark is not None and 0 < dataset.pass_mark <= 1:  # or it is not on the scale of scores
         settings = replace(settings, pass_mark=dataset.pass_mark)
+    highest_wrong, lowest_right = -np.inf, np.inf
     for log in blocks(dataset):
+        if log.details is not None:
+            scores, outcomes = log.details["score"], log.events["outcome"]
+            highest_wrong = np.nanmax(scores[outcomes == 0], initial=highest_wrong)
+            lowest_right = np.nanmin(scores[outcomes == 1], initial=lowest_right)
         seen = {name: True for name, found in _signals(log).items() if found}
         longest = max(int(_gaps(log).max(initial=0)), settings.longest_gap or 0)
         settings = replace(settings, **seen, longest_gap=longest or None)
+    # Where a log has both outcomes and scores, they show its pass mark.
+    if (
+        dataset.pass_mark is None
+        and highest_wrong < lowest_right <= 1
+        and not highest_wrong < settings.pass_mark <= lowest_right
+    ):
+        settings = replace(settings, pass_mark=float(lowest_right))
     return settings
 
 

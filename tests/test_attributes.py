@@ -142,7 +142,7 @@ def test_a_frames_columns_and_its_dicts_are_attributes_for_evaluation_and_servic
 
 
 def test_an_evaluation_says_which_of_the_models_attributes_the_log_lacks(model, tmp_path):
-    frame = log_with_signals(2, 30, 3).with_columns(device=pl.lit("PHONE"), hints=None)
+    frame = log_with_signals(2, 30, 3).with_columns(device=pl.lit("tablet"), hints=None)
     frame.write_csv(tmp_path / "log.csv")
     assert edformer.evaluate(model, frame, pass_mark=0.5)["attributes_found"] == {
         "device": 0,

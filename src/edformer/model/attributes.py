@@ -29,8 +29,8 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 def category_of(value: Value) -> str:
     """One text for the ways in which files and requests spell a value, such as 1, 1.0, "1" and true."""
-    text = tidy(str(value))
-    return _TRUTHS.get(text.lower(), text)
+    text = tidy(str(value)).casefold()
+    return _TRUTHS.get(text, text)
 
 
 def number_of(value: Value | None) -> float:

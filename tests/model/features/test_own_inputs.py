@@ -140,7 +140,7 @@ def test_a_value_means_the_same_however_it_is_spelt_and_nonsense_counts_as_missi
     spellings = [1, 1.0, "1", " 1.0", True, "TRUE", None, "many", "nan", "1e999", -1e300]
     shown = column("attribute 'limit'", asked(*[1] * len(spellings)), {"limit": spellings})
     assert shown.tolist() == pytest.approx([np.log(2)] * 6 + [0] * 4 + [-5])
-    devices = ["phone", "phone ", "laptop", "tablet", None]
+    devices = ["phone", "Phone ", "laptop", "tablet", None]
     assert column("attribute 'device'='phone'", asked(*[1] * 5), {"device": devices}).tolist() == [
         1,
         1,

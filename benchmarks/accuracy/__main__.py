@@ -48,7 +48,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         results = {}
         for name in dict.fromkeys([*arguments.logs, *variants.values()]):
-            seeds = arguments.seeds if CASES[name].test else arguments.seeds[:1]  # folds vary more than seeds
+            every = CASES[name].test or CASES[name].seeded  # as a rule, folds vary more than seeds
+            seeds = arguments.seeds if every else arguments.seeds[:1]
             results[name] = run(CASES[name], arguments.data, Path(arguments.keep or scratch, name), seeds)
     show(results, variants)
 

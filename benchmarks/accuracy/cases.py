@@ -57,6 +57,7 @@ class Case:
     lectures: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     folds: int = 3
+    seeded: bool = False  # whether it takes every seed though it is cross-validated, as a small gain needs
     learners: int | None = None  # train on only so many
     variant_of: str | None = None  # a case that scores the same answers, with a signal that `change` removes
     change: Callable[[Log], Log] = field(default=blanked())
@@ -109,7 +110,7 @@ _ALGEBRA = Case("algebra/train.csv.gz", "algebra/test.csv.gz")
 _KT1 = Case("ednet/kt1_timed.csv.gz", questions="ednet/questions.csv", folds=2)
 _RIIID = Case("riiid/train.csv", questions="riiid/questions.csv", lectures="riiid/lectures.csv")
 _FORGET = Case("forget_se/log.csv", options=ReadOptions(pass_mark=0.5))
-_HINTS = Case("hints/log.csv", folds=5)
+_HINTS = Case("hints/log.csv", folds=5, seeded=True)
 
 CASES = {
     "ednet": Case("ednet/train.csv.gz", "ednet/test.csv.gz", "ednet/questions.csv"),
@@ -129,6 +130,8 @@ CASES = {
     "forget-se-no-scores": replace(_FORGET, variant_of="forget-se", change=without_details),
     "hints": _HINTS,
     "hints-no-attributes": replace(_HINTS, variant_of="hints", change=without_details),
-    "hints-templates": replace(_HINTS, options=ReadOptions(question_attribute=("template_id",))),
-    "hints-no-templates": replace(_HINTS, variant_of="hints-templates"),
+    "hints-templates": Case(
+        "hints/log.csv", options=ReadOptions(question_attribute=("template_id",)), folds=5
+    ),
+    "hints-no-templates": Case("hints/log.csv", folds=5, variant_of="hints-templates"),
 }

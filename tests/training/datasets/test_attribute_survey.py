@@ -77,7 +77,8 @@ def test_numbers_and_categories_are_read_and_what_cannot_help_is_noted(monkeypat
     notes, survey = (
         [],
         surveyed(
-            hints=np.where(CHANCE[2] < 0.01, "n/a", QUESTION % 4),
+            hints=np.where(CHANCE[2] < 0.01, "n/a", QUESTION % 9),
+            rating=1 + QUESTION % 4,
             device=np.where(PHONE, "phone", "laptop"),
             gender=np.where(LEARNER % 2, "f", "m"),
             session=np.char.add("s", np.arange(len(LEARNER)).astype(str)),
@@ -86,7 +87,11 @@ def test_numbers_and_categories_are_read_and_what_cannot_help_is_noted(monkeypat
         ),
     )
     taken = {one.name: one.categories for one in survey.attributes({}, notes.append)}
-    assert taken == {"device": ("laptop", "phone"), "hints": ()}
+    assert {name: set(values) for name, values in taken.items()} == {
+        "device": {"laptop", "phone"},
+        "hints": set(),
+        "rating": set("1234"),
+    }
     assert [note.split("'")[1] for note in notes] == ["app", "gender", "session"]
     assert "gender" in [one.name for one in survey.attributes({"gender": "before"}, print)]
     with pytest.raises(EdFormerError, match="--after: no event has a value of 'hint'"):

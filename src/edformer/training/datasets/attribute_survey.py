@@ -119,10 +119,9 @@ class AttributeSurvey:
 def _categories(values: Sequence[Any], before: bool) -> tuple[str, ...] | None:
     """The values to tell apart. There are none for a number, and it is None if no value is common enough."""
     counts = Counter(category_of(value) for value in values if value is not None)
-    if (
-        sum(count for text, count in counts.items() if not np.isnan(number_of(text)))
-        >= _NUMERIC * counts.total()
-    ):
+    numbers = sum(count for text, count in counts.items() if not np.isnan(number_of(text)))
+    is_code = 2 < len(counts) <= MOST_CATEGORIES[False]  # such as a card's rating, or a kind of action
+    if numbers >= _NUMERIC * counts.total() and not is_code:
         return ()
     common = sorted(counts, key=lambda text: (-counts[text], text))[: MOST_CATEGORIES[before]]
     return tuple(text for text in common if counts[text] >= max(LEAST_ANSWERS, counts.total() / 200)) or None

@@ -59,9 +59,7 @@ def baselines(train: Path, test: Path) -> dict[str, Array]:
     measures = Measures.of(data, current_gap=not data.dataset.times_mark_answers)
     spec, sample = measures.spec, draw_sample(data, measures.for_trees(0), 0)
     catalogue = completed(measures.catalogue, tested.catalogue)
-    featuriser = Featuriser(
-        spec, measures.statistics.vocabulary, catalogue, measures.features, measures.contexts()
-    )
+    featuriser = Featuriser(spec, measures.vocabulary(), catalogue, measures.features, measures.contexts())
     histories = Histories.of_log(joined(list(blocks(tested))), featuriser)
     tokens = histories.tokens[answered(histories.events)]
 

@@ -33,6 +33,7 @@ class Measures:
     catalogue: Catalogue
     statistics: ItemStatistics
     context_sums: ContextSums
+    served: list[int]  # the groups of answers that the finished model's figures rest on
 
     @classmethod
     def of(
@@ -47,15 +48,17 @@ class Measures:
         statistics = item_statistics(data, base.vocabulary if base else EMPTY, spec.groups)
         featuriser = Featuriser(spec, statistics.vocabulary, catalogue, features)
         sums = sum_contexts(data, featuriser, statistics.ratings, base.contexts if base else NO_CONTEXTS)
-        return cls(spec, features, catalogue, statistics, sums)
+        # A lone learner is trained on without figures, and must be served so, or their record counts twice.
+        is_lone = not statistics.sums[others := groups_outside(0, held_out=True)].any()
+        return cls(spec, features, catalogue, statistics, sums, others if is_lone else list(range(2 * FOLDS)))
 
     def contexts(self) -> Contexts:
-        """The finished model's contexts, counted on every answer."""
-        return self.context_sums.of_groups(list(range(2 * FOLDS)))
+        """The finished model's."""
+        return self.context_sums.of_groups(self.served)
 
     def vocabulary(self) -> Vocabulary:
         """The finished model's."""
-        vocabulary = self.statistics.vocabulary
+        vocabulary = self.statistics.of_groups(self.served)
         if any(one.name is None for one in self.spec.attributes):
             return replace(vocabulary, scoring=fit_scoring(self.statistics, vocabulary.scoring))
         return vocabulary
@@ -65,7 +68,7 @@ class Measures:
             self.statistics.of_groups(groups_outside(fold, held_out=True), None) for fold in range(FOLDS)
         ]
         before = base.learning if base else Learning()
-        return fit_learning(data, self.statistics.vocabulary, folds, self.features, before)
+        return fit_learning(data, self.statistics.of_groups(self.served), folds, self.features, before)
 
     def for_network(self) -> list[Featuriser]:
         """A featuriser for each fold, measured without that fold and without the validation answers.

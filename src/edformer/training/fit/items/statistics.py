@@ -31,7 +31,7 @@ class ItemStatistics:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        """The finished model's vocabulary. It rests on every answer, those held out too."""
+        """The vocabulary that rests on every answer, those held out too."""
         return self.of_groups(range(len(self.sums)))
 
     def of_groups(self, groups: Iterable[int], unmet: Array | None = None) -> Vocabulary:

@@ -164,9 +164,9 @@ class AttributeColumns:
         flags = {name: (flag_of(role), name) for name, role in options.roles.items()}
         flags |= {LABEL + name: ("--by", name) for name in options.labels}
         usual = Vocabulary(LOG_HEADERS | ATTRIBUTE_HEADERS, self._named)
-        telling = usual.candidates(heading.names) | fields.columns
         for name, (flag, header) in flags.items():
             column = attributes.column_of(heading, header)
+            telling = ({} if flag == "--surely-before" else usual.candidates(heading.names)) | fields.columns
             if flag not in ("--after", "--by") and any(
                 column in telling.get(one, ()) for one in _OF_THE_ANSWER
             ):

@@ -1,7 +1,8 @@
 """EdFormer beside FSRS with fitted parameters, on one person's reviews. It needs `fsrs[optimizer]`.
 
 The reviews are cut by time into six stretches. Each but the first is predicted by models that were fitted on
-all before it. A card's first review is not scored, since FSRS has no prediction for it.
+all before it. Only reviews that come a day or more after the card's last are scored: FSRS has no prediction
+for a card's first, and within a day it expects recall for certain.
 """
 
 import argparse
@@ -72,26 +73,20 @@ def main() -> None:
                 chances[name][first:stop] = arrays["EdFormer"][first:stop]
             chances["FSRS"][first:stop] = fsrs_chances(log, first)[first:stop]
 
-    # FSRS expects recall for certain within a day, so its own benchmarks score only the later reviews.
-    gaps, later = since_last_review(log), np.arange(size) >= cuts[0]
-    print(
-        "| reviews | answers | predictor | AUC | EdFormer's lead | log loss | EdFormer's lead |\n"
-        + "|---" * 7
-        + "|"
-    )
-    for what, scored in ("a day or more after the last", gaps >= DAY), ("all repeats", gaps >= 0):
-        outcomes, times = (log.events[name][scored & later] for name in ("outcome", "time"))
-        days = np.unique(times // DAY, return_inverse=True)[1]  # one person's days are the independent draws
-        aucs = {name: auc_influence(outcomes, own[scored & later], days) for name, own in chances.items()}
-        losses = {name: log_losses(outcomes, own[scored & later]) for name, own in chances.items()}
-        for name in chances:
-            gains = losses[name] - losses["EdFormer"]
-            half = margin(np.bincount(days, gains - gains.mean()) / len(gains))
-            print(
-                f"| {what} | {len(outcomes):,} | {name} | {aucs[name][0]:.4f} "
-                f"| {lead(aucs['EdFormer'], aucs[name])} "
-                f"| {losses[name].mean():.4f} | {gains.mean():+.4f} ± {half:.4f} |"
-            )
+    scored = (since_last_review(log) >= DAY) & (np.arange(size) >= cuts[0])
+    outcomes, times = log.events["outcome"][scored], log.events["time"][scored]
+    days = np.unique(times // DAY, return_inverse=True)[1]  # one person's days are the independent draws
+    aucs = {name: auc_influence(outcomes, own[scored], days) for name, own in chances.items()}
+    losses = {name: log_losses(outcomes, own[scored]) for name, own in chances.items()}
+    print(f"{len(outcomes):,} reviews on {days.max() + 1} days")
+    print("| predictor | AUC | EdFormer's lead | log loss | EdFormer's lead |\n" + "|---" * 5 + "|")
+    for name in chances:
+        gains = losses[name] - losses["EdFormer"]
+        half = margin(np.bincount(days, gains - gains.mean()) / len(gains))
+        print(
+            f"| {name} | {aucs[name][0]:.4f} | {lead(aucs['EdFormer'], aucs[name])} "
+            f"| {losses[name].mean():.4f} | {gains.mean():+.4f} ± {half:.4f} |"
+        )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ training/retraining/test_difficulty.py training/retraining/test_retrain.py
 client/test_replay.py state/stores/sqlite state/stores/test_urls.py state/test_matching.py training/fit
 training/datasets/test_catalogue_writer.py training/datasets/test_writer.py training/datasets/formats
 training/datasets/layouts service/tutoring/test_rules.py client/test_node.py test_alerts.py
-service/engine/test_engine.py state/test_importing.py state/test_exporting.py
+service/engine/test_engine.py state/test_importing.py state/test_exporting.py test_attributes.py
 """
 """These load TensorFlow, compile, start servers or a browser, or run long. `--quick` leaves them out."""
 

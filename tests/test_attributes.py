@@ -244,7 +244,14 @@ def test_retraining_reads_the_stores_attributes_with_no_flag_and_gains_by_them(m
     assert read_folder(folder).features.pass_mark == 0.6
 
 
-def test_fine_tuning_refuses_an_attribute_that_the_model_lacks(model, tmp_path):
+@pytest.mark.usefixtures("without_saved_models")
+def test_fine_tuning_keeps_the_models_attributes_and_refuses_another(model, tmp_path):
+    frame = log_with_signals(20, 40, 7).with_columns(pl.col("content_id") + 60, pl.col("template") + 6)
+    base = read_folder(model)
+    tuned = read_folder(edformer.train(frame, tmp_path / "tuned", from_=model, pass_mark=0.5, max_steps=1))
+    assert tuned.spec == base.spec
+    assert tuned.vocabulary.group_effects["template"].keys() == set(map(str, range(18)))
+    assert tuned.vocabulary.scoring.offsets.keys() == set(map(str, range(120)))
     with pytest.raises(EdFormerError, match="does not read 'school' in that way"):
         edformer.train(
             log_with_signals(9, 40, 7), tmp_path / "new", from_=model, pass_mark=0.5, before="school"

@@ -75,5 +75,5 @@ def test_a_model_with_a_new_column_and_window_serves_beside_a_released_one_on_on
     assert served[1::2] == [pytest.approx(evaluated, abs=1e-5)] * 2
     assert repeats == [0, 1]
     spec = json.loads((tmp_path / "new" / "config.json").read_text())["inputs"]
-    assert (spec["version"], spec["window"]["length"]) == (3, 256)
+    assert (spec["version"], spec["window"]["length"]) == (4, 256)
     assert len(spec["columns"]) == len(specification().columns) + 1

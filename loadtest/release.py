@@ -96,7 +96,8 @@ class Bench:
         with ExitStack() as stack:
             log, sides = Path(stack.enter_context(TemporaryDirectory()), "log.parquet"), []
             write_log(log, [self.histories(name, lengths)])
-            for env in self.earlier, {"EDFORMER_REMEASURE_SECONDS": str(DEFAULTS.remeasure_seconds)}:
+            learning = {"EDFORMER_REMEASURE_SECONDS": str(DEFAULTS.remeasure_seconds)}  # 0.1.0 ignores it
+            for env in self.earlier | learning, learning:
                 redis = stack.enter_context(Redis())
                 self.run(env, "import", log, "--store", redis.url, "--model", self.model(name))
                 service = stack.enter_context(Service(self.model(name), redis.url, *flags, env=env))

@@ -22,7 +22,7 @@ from edformer.model.blocks import beginnings
 from edformer.model.events import Log, container_starts
 from edformer.training.datasets.options import ReadOptions
 from edformer.training.datasets.source import open_log
-from edformer.training.evaluation.scores import Array, auc_influence, log_losses, margin
+from edformer.training.evaluation.scores import Array, auc_influence, log_losses, margin, mean_influence
 
 STRETCHES = 6
 DAY = 86_400_000
@@ -82,7 +82,7 @@ def main() -> None:
     print("| predictor | AUC | EdFormer's lead | log loss | EdFormer's lead |\n" + "|---" * 5 + "|")
     for name in chances:
         gains = losses[name] - losses["EdFormer"]
-        half = margin(np.bincount(days, gains - gains.mean()) / len(gains))
+        half = margin(mean_influence(gains, days))
         print(
             f"| {name} | {aucs[name][0]:.4f} | {lead(aucs['EdFormer'], aucs[name])} "
             f"| {losses[name].mean():.4f} | {gains.mean():+.4f} ± {half:.4f} |"

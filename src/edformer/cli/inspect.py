@@ -7,6 +7,7 @@ import typer
 
 from edformer.cli.log_options import reads_log
 from edformer.training.datasets.log_files import LogFiles
+from edformer.training.datasets.notes import aligned
 
 if TYPE_CHECKING:
     from edformer.training.datasets.summary import Reading, Summary
@@ -57,18 +58,18 @@ def command(
             )
         )
         return
-    _print_table(_reading_lines(reading) if reading else [["Format", "a prepared log"]])
+    print(aligned(_reading_lines(reading) if reading else [["Format", "a prepared log"]]))
     print()
-    _print_table(_summary_lines(summary))
+    print(aligned(_summary_lines(summary)))
     if inputs:
         print("\nA model that is trained on this log also reads:")
-        _print_table([[f"  {name}", use] for name, use in inputs.items()])
+        print(aligned([[f"  {name}", use] for name, use in inputs.items()]))
     print()
     sample = [[event[name] for name in _SAMPLE_COLUMNS] for event in summary.sample]
-    _print_table([list(_SAMPLE_COLUMNS.values()), *sample])
+    print(aligned([list(_SAMPLE_COLUMNS.values()), *sample]))
     if reading:
         print("\nThese flags state what was understood. Give them to read later exports in the same way:")
-        _print_table([[shlex.join(reading.flags)]])
+        print(aligned([[shlex.join(reading.flags)]]))
 
 
 def _reading_lines(reading: "Reading") -> list[list[Any]]:
@@ -107,11 +108,3 @@ def _summary_lines(s: "Summary") -> list[list[Any]]:
         ["Requirements", f"{s.requirements:,}"],
         ["Digest", s.digest],
     ]
-
-
-def _print_table(rows: list[list[Any]]) -> None:
-    # A file's text must not reach the terminal as control codes.
-    cells = [["-" if c is None else str(c) if str(c).isprintable() else repr(c) for c in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

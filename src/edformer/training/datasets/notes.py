@@ -1,7 +1,7 @@
 """What a reader tells the user: its guesses, and what it merged or left out."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import SupportsInt
 
 Warn = Callable[[str], None]
@@ -29,3 +29,10 @@ class Notes:
     def say_counts(self) -> None:
         for (what, advice), number in self._counts.items():
             self.say(f"{what}: {number:,}. {advice}".removesuffix(". "))
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> str:
+    """A table for a terminal, which a file's text must not reach as control codes. None is a dash."""
+    cells = [["-" if c is None else str(c) if str(c).isprintable() else repr(c) for c in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

@@ -10,7 +10,15 @@ from edformer.errors import EdFormerError
 from edformer.model.blocks import learner_of_events
 from edformer.model.events import Log, answered
 from edformer.training.evaluation.evaluate import Evaluator
-from edformer.training.evaluation.scores import Array, Scores, auc_influence, log_losses, margin, score
+from edformer.training.evaluation.scores import (
+    Array,
+    Scores,
+    auc_influence,
+    log_losses,
+    margin,
+    mean_influence,
+    score,
+)
 from edformer.training.evaluation.summary import score_table
 
 LEAST_ANSWERS, LEAST_LEARNERS = 100, 5
@@ -102,7 +110,7 @@ def compared(
 ) -> Comparison:
     names, learner = np.unique(learners, return_inverse=True)
     losses = log_losses(outcomes, new) - log_losses(outcomes, old)
-    log_loss = _change(float(losses.mean()), np.bincount(learner, losses - losses.mean()) / len(losses))
+    log_loss = _change(float(losses.mean()), mean_influence(losses, learner))
     auc = None
     if outcomes.min() != outcomes.max():
         (before, moves), (after, moved) = (auc_influence(outcomes, one, learner) for one in (old, new))

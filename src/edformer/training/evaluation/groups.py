@@ -14,6 +14,7 @@ from edformer.training.evaluation.scores import (
     calibration,
     log_losses,
     margin,
+    mean_influence,
     score,
 )
 
@@ -69,13 +70,13 @@ class Groups:
 
 
 def _scores(outcomes: Array, predictions: Array, learners: Array) -> GroupScores:
-    names, learner = np.unique(learners, return_inverse=True)
+    names = np.unique(learners)
     chances = predictions.astype(np.float64)
 
     def interval(values: Array, least: float) -> Interval:
         if len(names) < 2:
             return None
-        half = margin(np.bincount(learner, values - values.mean()) / len(values))
+        half = margin(mean_influence(values, learners))
         return max(float(values.mean() - half), least), float(values.mean() + half)
 
     return GroupScores(

@@ -82,6 +82,11 @@ def auc_influence(outcomes: Array, predictions: Array, learners: Array) -> tuple
     return float(auc), influence
 
 
+def mean_influence(values: Array, learners: Array) -> Array:
+    """How far each learner moves the mean of the values."""
+    return np.bincount(np.unique(learners, return_inverse=True)[1], values - values.mean()) / len(values)
+
+
 def margin(influence: Array) -> float:
     """Half the width of the 95% interval: DeLong's variance, for clustered data."""
     return float(1.96 * np.sqrt((influence**2).sum() * len(influence) / (len(influence) - 1)))

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from edformer.model.folder.contents import ModelFolder
+from edformer.training.datasets.notes import aligned
 from edformer.training.evaluation.evaluate import Evaluation
 from edformer.training.evaluation.groups import GroupScores, Interval
 from edformer.training.evaluation.scores import Scores
@@ -36,10 +37,7 @@ def text_summary(result: Evaluation) -> str:
     lines = [score_table(beside_baselines(result)), "", *remarks(result)]
     for column, groups in result.by.items():
         table = [[column, *GROUP_COLUMNS], *([value, *group_figures(one)] for value, one in groups.items())]
-        # A file's text must not reach the terminal as control codes.
-        table = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in table]
-        widths = [max(map(len, cells)) for cells in zip(*table, strict=True)]
-        lines += ["", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)]
+        lines += ["", aligned(table)]
     return "\n".join(lines)
 
 
